@@ -1,3 +1,4 @@
+import { ConfigMap, Secret } from "../kube/builtin.ts";
 import type { ListOptions } from "../kube/client.ts";
 import type { Discovered, ServedKind } from "../kube/discovery.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
@@ -14,7 +15,7 @@ export interface Question extends Pick<ListOptions, "namespace" | "selector" | "
 export type Answer = { items: KubeObject[] } | { error: unknown };
 
 /** Something that could not be read. */
-export interface Gap {
+export interface Unread {
   what: string;
   denied: boolean;
   why: string;
@@ -23,6 +24,11 @@ export interface Gap {
 type KindName = Pick<Kind, "apiVersion" | "kind">;
 
 export const kindId = (kind: KindName): string => `${kind.kind}.${groupOf(kind)}`;
+
+export const isKind = (object: KindName, kind: KindName): boolean => kindId(object) === kindId(kind);
+
+/** The name of the CRD that would define this kind. */
+export const crdNameOf = (kind: Kind): string => [kind.plural, groupOf(kind)].filter(Boolean).join(".");
 
 const idOf = ({ kind, namespace, name, whole = false, selector, fields }: Question): string =>
   `${kindId(kind)} ${namespace ?? ""} ${name ?? ""} ${whole} ${JSON.stringify(selector ?? fields) ?? ""}`;
@@ -76,6 +82,11 @@ export class Facts {
     return this.#kinds.get(kindId(kind)) ?? (silent ? undefined : null);
   }
 
+  /** The kind that a CRD defines. */
+  definedBy(crd: KubeObject): ServedKind | undefined {
+    return this.discovered.kinds.find((kind) => crdNameOf(kind) === crd.metadata.name);
+  }
+
   list<T extends KubeObject>(kind: Kind<T>, options: Omit<Question, "kind" | "name"> = {}): T[] | undefined {
     const served = this.served(kind);
     if (!served) return served === null ? [] : undefined;
@@ -127,11 +138,11 @@ export class Facts {
 
   /** The object with its status, if it may be examined. Kinds that hold data and have no status are never read. */
   examined(object: KubeObject): KubeObject {
-    if (["Secret.", "ConfigMap."].includes(kindId(object)) || !this.mayExamine(object)) return object;
+    if (isKind(object, Secret) || isKind(object, ConfigMap) || !this.mayExamine(object)) return object;
     return this.get(object, object.metadata, true) ?? object;
   }
 
-  gaps(): Gap[] {
+  unread(): Unread[] {
     const reads = [...this.#answers.values()].flatMap(({ question: { kind, name, namespace }, ...answer }) => {
       if (!("error" in answer)) return [];
       const what = `${kind.plural}${name ? `/${name}` : ""}${namespace ? ` in ${namespace}` : ""}`;

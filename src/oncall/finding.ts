@@ -1,4 +1,5 @@
 import type { KubeObject } from "../kube/object.ts";
+import { groupBy } from "./facts.ts";
 import { typeOf } from "./target.ts";
 
 /** Every root cause. Where there are several, an earlier one is dealt with first. */
@@ -114,6 +115,15 @@ export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1
 /** The first few, and how many more there are. */
 export const some = (names: string[], most = 5): string =>
   names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+
+/** How many there are of each kind, as in `2 ConfigMap, 1 Secret`. */
+export const tally = (objects: KubeObject[]): string =>
+  some(
+    [...groupBy(objects, ({ kind }) => kind)]
+      .sort(([a], [b]) => a.localeCompare(b))
+      .map(([kind, group]) => `${group.length} ${kind}`),
+    8,
+  );
 
 export const byUrgency = (a: Cause, b: Cause): number => causes.indexOf(a.code) - causes.indexOf(b.code);
 

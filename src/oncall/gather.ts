@@ -23,7 +23,7 @@ export const openSession = async (client: Client): Promise<Session> => ({
 
 /**
  * Reads whatever `think` asks of its facts, and returns what it makes of them once it asks nothing more. It only
- * reads. A read that fails becomes a gap in the facts.
+ * reads. A read that fails is listed in `facts.unread()`.
  */
 export async function gather<V>(session: Session, think: (facts: Facts) => V, { examinable = 20 } = {}): Promise<V> {
   const { client, discovered, clock = Date.now, onProgress } = session;

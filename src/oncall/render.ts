@@ -1,5 +1,5 @@
 import { keyOf } from "../kube/object.ts";
-import { groupBy, type Gap } from "./facts.ts";
+import { groupBy, type Unread } from "./facts.ts";
 import { advise, causesIn, count, some, type Advice, type Finding, type StepView } from "./finding.ts";
 import { age, commandLines, paletteOf, plain, wrapped, type Look } from "./text.ts";
 import type { Overview, Report } from "./why.ts";
@@ -59,9 +59,9 @@ export function treeLines(finding: Finding, now: number, look: Look, branch = ""
   ];
 }
 
-export function gapLines(gaps: Gap[], look: Look): string[] {
-  const denied = [...new Set(gaps.filter((gap) => gap.denied).map(({ what }) => what))];
-  const failed = gaps.filter((gap) => !gap.denied);
+export function unreadLines(unread: Unread[], look: Look): string[] {
+  const denied = [...new Set(unread.filter((one) => one.denied).map(({ what }) => what))];
+  const failed = unread.filter((one) => !one.denied);
   return [
     ...(denied.length > 0 ? [`Not allowed to read: ${some(denied, 8)}`] : []),
     ...failed.slice(0, 5).map(({ what, why }) => `Could not read ${what}: ${why}`),
@@ -80,7 +80,7 @@ export const paragraphs = (...blocks: string[][]): string =>
     .map((lines) => lines.join("\n"))
     .join("\n\n");
 
-/** The tree, the gaps and the causes. The last thing printed is the safest command. */
+/** The tree, what was not read, and the causes. The last thing printed is the safest command. */
 export function renderReport({ at, finding, causes, unread }: Report, look: Look = plain): string {
   const [safest, ...riskier] = causes[0]?.next ?? [];
   const named = causes.slice(0, 5).flatMap(({ summary, inferred }, index) => {
@@ -89,7 +89,7 @@ export function renderReport({ at, finding, causes, unread }: Report, look: Look
   });
   return paragraphs(
     treeLines(finding, Date.parse(at), look),
-    gapLines(unread, look),
+    unreadLines(unread, look),
     [...named, ...(causes.length > 5 ? [`And ${count(causes.length - 5, "more cause")}.`] : [])],
     riskier.flatMap((advice) => adviceLines(advice, "Way out", look)),
     safest ? adviceLines(safest, "Safest next", look) : [],
@@ -119,7 +119,7 @@ export function renderOverview({ at, groups, unread }: Overview, look: Look = pl
   return paragraphs(
     wrapped(look, head),
     ...blocks,
-    gapLines(unread, look),
+    unreadLines(unread, look),
     next ? adviceLines(next, "Safest next", look) : [],
   );
 }

@@ -40,7 +40,9 @@ export function wrapped(
   return lines.map((line, index) => paletteOf(look).dim(index === 0 ? first : rest) + paint(line));
 }
 
-const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+/** One word for a shell. */
+export const quoted = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 
 /** A command that can be pasted into a shell, however it is wrapped. */
 export function commandLines(look: Look, command: string[]): string[] {

@@ -1,10 +1,10 @@
 /** What ties one object to another, as far as metadata shows it. */
 import { z } from "zod";
-import { hasFinalizer, type KubeObject } from "../kube/object.ts";
+import { Namespace } from "../kube/builtin.ts";
+import { hasFinalizer, isTerminating, type KubeObject } from "../kube/object.ts";
 import { holdName, holdOf, holdPrefix, needKey } from "../lifecycle/holds.ts";
 import { readRecord, recordOf } from "../lifecycle/record.ts";
-import { scopesKey } from "../lifecycle/removed.ts";
-import { holdBy, marks, ownerNamedBy } from "../parts/children/marks.ts";
+import { holdBy, marks, ownerNamedBy, placesKey } from "../parts/children/marks.ts";
 import { groupBy, kindId, type Facts } from "./facts.ts";
 
 export const parentHoldPrefix = holdBy("");
@@ -17,12 +17,21 @@ export interface Party {
 
 export const finalizersOf = (object: KubeObject): string[] => [...new Set(object.metadata.finalizers)];
 
+export const partiesOf = (objects: KubeObject[]): Party[] =>
+  objects.flatMap((object) => finalizersOf(object).map((finalizer) => ({ object, finalizer })));
+
 /** Whether a finalizer keeps its object for another object's plan. */
 export const isHold = (finalizer: string): boolean =>
   finalizer.startsWith(holdPrefix) || finalizer.startsWith(parentHoldPrefix);
 
 export const partOf = ({ metadata: { labels } }: KubeObject): string | undefined =>
   labels?.[marks.part] ?? labels?.[marks.claimOf];
+
+/** The object's namespace, if that is being deleted and so is about to delete the object. */
+export function doomedBy(facts: Facts, { metadata: { namespace: name } }: KubeObject): KubeObject | undefined {
+  const namespace = name ? facts.get(Namespace, { name }) : undefined;
+  return namespace && isTerminating(namespace) ? namespace : undefined;
+}
 
 /** What names the object in its ownerReferences. */
 export function dependentsOf(facts: Facts, { metadata: { namespace, uid } }: KubeObject): KubeObject[] {
@@ -31,7 +40,7 @@ export function dependentsOf(facts: Facts, { metadata: { namespace, uid } }: Kub
   return index.get(uid) ?? [];
 }
 
-const scopes = z.array(
+const places = z.array(
   z.object({ apiVersion: z.string(), kind: z.string(), namespaces: z.array(z.string()).optional() }),
 );
 
@@ -45,7 +54,7 @@ export function childrenOf(facts: Facts, { object, finalizer }: Party): KubeObje
       )
       .get(uid) ?? [];
   const recorded = Object.entries(recordOf(object, finalizer)?.state ?? {})
-    .flatMap(([key, value]) => (key.startsWith(scopesKey("")) && scopes.safeParse(value).data) || [])
+    .flatMap(([key, value]) => (key.startsWith(placesKey("")) && places.safeParse(value).data) || [])
     .flatMap(({ namespaces = [undefined], ...kind }) =>
       namespaces.flatMap((namespace) => among(`${kindId(kind)} ${namespace}`, () => facts.list(kind, { namespace }))),
     );
@@ -64,14 +73,11 @@ export function usersOf(facts: Facts, need: KubeObject, holdFinalizer: string): 
   const everywhere = facts.list(hold);
   const candidates = everywhere ?? (facts.failure(hold) ? facts.list(hold, { namespace }) : undefined) ?? [];
   const index = facts.derive(`users ${kindId(hold)} ${everywhere ? "" : namespace}`, () =>
-    groupBy(
-      candidates.flatMap((object) => finalizersOf(object).map((finalizer) => ({ object, finalizer }))),
-      ({ object, finalizer }) => {
-        if (readRecord(object, finalizer).found === "unreadable") return anything;
-        const record = recordOf(object, finalizer);
-        return record?.complete ? [] : [...new Set(record?.needs?.map(needKey))];
-      },
-    ),
+    groupBy(partiesOf(candidates), ({ object, finalizer }) => {
+      if (readRecord(object, finalizer).found === "unreadable") return anything;
+      const record = recordOf(object, finalizer);
+      return record?.complete ? [] : [...new Set(record?.needs?.map(needKey))];
+    }),
   );
   // A user that was terminating when its controller was renamed goes on under a name that has no hold of its own.
   const users = [needKey({ ...need, name, namespace }), anything]

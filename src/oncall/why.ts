@@ -2,7 +2,7 @@ import type { Client } from "../kube/client.ts";
 import type { Kind } from "../kube/kind.ts";
 import { isTerminating, keyOf, nameOf, type KubeObject, type Target } from "../kube/object.ts";
 import { Inquiry } from "./explain/inquiry.ts";
-import { groupBy, type Facts, type Gap } from "./facts.ts";
+import { groupBy, type Facts, type Unread } from "./facts.ts";
 import {
   advise,
   byUrgency,
@@ -16,26 +16,26 @@ import {
 } from "./finding.ts";
 import { gather, openSession, type Session } from "./gather.ts";
 import { renderReport } from "./render.ts";
-import { finalizersOf } from "./ties.ts";
+import { doomedBy, finalizersOf } from "./ties.ts";
 
 export interface Report {
   at: string;
   finding: Finding;
   /** Each distinct cause once, the one to deal with first at the front. */
   causes: RootCause[];
-  unread: Gap[];
+  unread: Unread[];
 }
 
 export interface Overview {
   at: string;
   /** The group with the oldest object first, and oldest first within each. */
   groups: { cause: Cause; objects: (Identity & { since: string })[] }[];
-  unread: Gap[];
+  unread: Unread[];
 }
 
 function explainLive(inquiry: Inquiry, object: KubeObject): Finding {
   const finalizers = finalizersOf(object);
-  const namespace = inquiry.doomedBy(object);
+  const namespace = doomedBy(inquiry.facts, object);
   const because: Finding[] =
     finalizers.length > 0 ? [{ text: `if it were, it would wait for ${some(finalizers)}` }] : [];
   for (const { uid, name, ...kind } of object.metadata.ownerReferences ?? []) {
@@ -51,7 +51,7 @@ export function explainObject(facts: Facts, object: KubeObject): Report {
   const finding = isTerminating(object) ? inquiry.object(object) : explainLive(inquiry, object);
   const distinct = groupBy(causesIn(finding).sort(byUrgency), ({ summary }) => summary);
   const causes = [...distinct.values()].map(([first]) => first!);
-  return { at: new Date(facts.now).toISOString(), finding, causes, unread: facts.gaps() };
+  return { at: new Date(facts.now).toISOString(), finding, causes, unread: facts.unread() };
 }
 
 function explainAll(facts: Facts, namespace?: string): Overview {
@@ -82,7 +82,7 @@ function explainAll(facts: Facts, namespace?: string): Overview {
     cause: members[0]!.cause,
     objects: members.map(({ object }) => object),
   }));
-  return { at: new Date(facts.now).toISOString(), groups, unread: facts.gaps() };
+  return { at: new Date(facts.now).toISOString(), groups, unread: facts.unread() };
 }
 
 /** Why this object is still there. */

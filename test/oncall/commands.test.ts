@@ -22,6 +22,7 @@ import {
 import { until } from "lastrites/testing";
 import { holdName } from "../../src/lifecycle/holds.ts";
 import { gather, openSession } from "../../src/oncall/gather.ts";
+import { livenessOf } from "../../src/oncall/liveness.ts";
 import { abandon, proposeAbandoning } from "../../src/oncall/ways/abandon.ts";
 import { followDeletion } from "../../src/oncall/ways/delete.ts";
 import { drainByReleasing, proposeReleasing } from "../../src/oncall/ways/drain.ts";
@@ -338,7 +339,9 @@ describe("drain", () => {
     await expect(releasing).rejects.toThrow("is still running");
     for (const [kind, object] of held) expect(await finalizersOn(kind, object)).toHaveLength(1);
     await running.stop();
-    expect(await cli("drain", operator, "--release", "-y")).toEqual(succeeds("is drained"));
+    expect(await cli("drain", operator, "--release", "-y")).toEqual(
+      succeeds("drained for now. No Lease .* drain again"),
+    );
     for (const [kind, object] of held) expect(await finalizersOn(kind, object)).toEqual([]);
     await client.delete(Database, db);
     await until(
@@ -346,6 +349,23 @@ describe("drain", () => {
       "the witness to be collected",
     );
     expect(isTerminating(await client.get(Volume, volume))).toBe(false);
+  });
+
+  test("--release keeps the holds if the operator has taken its Lease meanwhile, and is final once that is given up", async () => {
+    const options = leading({ namespace: "default" });
+    const { operator, cli, start, namespace, secret, running } = await estate({}, options);
+    await running.stop();
+    const drain = { operator, namespace };
+    const { items } = await think((facts) => proposeReleasing(facts, drain));
+    // As one that is slow, it puts nothing back.
+    const idle = await start({ cleanup, filter: () => false, name: "idle" }, options);
+    const settle = () => until(async () => (await think((facts) => livenessOf(facts, operator))).state === "alive");
+    const releasing = drainByReleasing(await openSession(client), drain, items, { by: "test" }, settle);
+    await expect(releasing).rejects.toThrow("will put its finalizers back");
+    expect(await finalizersOn(Secret, secret)).toHaveLength(1);
+    await idle.stop();
+    expect(await cli("drain", operator, "--release", "-y")).toEqual(succeeds("is drained from namespace"));
+    expect(await finalizersOn(Secret, secret)).toEqual([]);
   });
 
   test("--release changes nothing under a live Lease, or while it would let a deletion go ahead", async () => {

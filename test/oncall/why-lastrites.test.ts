@@ -41,6 +41,16 @@ describe.concurrent("why names the root cause", () => {
     expect((await diagnosis(Database, db, "step-blocked")).text).toMatch(/cannot tell whether operator .* is running/);
   });
 
+  test("a step that fails in a terminating namespace, with no guess about an operator that runs outside the cluster", async () => {
+    const { start, database, namespace: name } = await scene();
+    await start(backup(fail(new Error("bucket is full"))));
+    await database();
+    await client.delete(Namespace, { name });
+    const { text } = await diagnosis(Namespace, { name }, "step-failing");
+    expect(text).toContain("it has no Lease");
+    expect(text).not.toContain("inferred");
+  });
+
   test("a step that waits, and one that waits for a person", async () => {
     const [slow, signed] = await Promise.all([
       deleted(backup(() => wait("40% done"))),
@@ -94,7 +104,7 @@ describe.concurrent("why names the root cause", () => {
       summary: `nobody is serving the finalizer ${finalizer}`,
       object: { uid: db.metadata.uid },
     });
-    expect(text).toContain("if the operator ran in this namespace");
+    expect(text).toContain("the plan has not begun; the operator is stopped, or");
   });
 
   test("a foreign finalizer that the gate waits for", async () => {

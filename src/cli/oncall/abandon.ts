@@ -12,11 +12,7 @@ export function registerAbandon(program: Command): void {
     .option("--let-go", "also remove the holds that this leaves unused (default: ask; with --yes, keep them)")
     .action((target: string[], flags: Flags & { finalizer: string; saveTo: string; letGo?: boolean }) =>
       withSession(flags, async (session, terminal) => {
-        const { gather } = await import("../../oncall/gather.ts");
-        const { objectsNamed } = await import("../../oncall/target.ts");
-        const { abandon, proposeAbandoning } = await import("../../oncall/ways/abandon.ts");
-        const { letGo } = await import("../../oncall/ways/let-go.ts");
-        const { sign } = await import("../../oncall/ways/proposal.ts");
+        const { abandon, gather, letGo, objectsNamed, proposeAbandoning, sign } = await import("../../oncall/index.ts");
         const { client } = session;
         const signature = await sign(client, flags.reason);
         const objects = await objectsNamed(session, target, flags);

@@ -15,9 +15,7 @@ export function registerDelete(program: Command): void {
     .option("--uid <uid>", "refuse unless the object has this UID")
     .action((target: string[], flags: Flags & { cascade?: keyof typeof policies; timeout?: number }) =>
       withSession(flags, async (session, terminal) => {
-        const { gather } = await import("../../oncall/gather.ts");
-        const { objectsNamed } = await import("../../oncall/target.ts");
-        const { followDeletion, previewDeleting } = await import("../../oncall/ways/delete.ts");
+        const { followDeletion, gather, objectsNamed, previewDeleting } = await import("../../oncall/index.ts");
         const object = (await objectsNamed(session, target, flags))[0]!;
         const propagation = policies[flags.cascade ?? "background"];
         if (flags.dryRun)

@@ -1,7 +1,6 @@
 import { Option, type Command } from "commander";
 import { milliseconds } from "../../kube/duration.ts";
-import { withConnectionFlags } from "../connect.ts";
-import { withConsent, withSession, type Flags } from "./flags.ts";
+import { withCommonFlags, withConsent, withSession, type Flags } from "./flags.ts";
 
 export function registerDrain(program: Command): void {
   const command = program
@@ -12,27 +11,27 @@ export function registerDrain(program: Command): void {
     .option("--release", "remove its finalizers and holds, destroying nothing; it must be stopped")
     .addOption(new Option("-n, --namespace <name>", "drain only this namespace").conflicts("allNamespaces"))
     .option("-A, --all-namespaces", "drain the whole cluster (the default)")
-    .addOption(new Option("-o, --output <format>", "print data instead of text").choices(["json"]))
     .option("--timeout <duration>", "with --delete, stop waiting after this long (default: never)", milliseconds);
-  withConnectionFlags(withConsent(command)).action(
+  withCommonFlags(withConsent(command)).action(
     async (operator: string, flags: Flags & { delete?: boolean; release?: boolean; timeout?: number }) => {
       if (!flags.delete && !flags.release)
         throw new Error("choose --delete, which destroys, or --release, which does not");
       await withSession(flags, async (session, terminal) => {
-        const { gather } = await import("../../oncall/gather.ts");
-        const { namespaceNamed } = await import("../../oncall/target.ts");
-        const ways = await import("../../oncall/ways/drain.ts");
-        const { sign } = await import("../../oncall/ways/proposal.ts");
+        const { drainByDeleting, drainByReleasing, gather, namespaceNamed, proposeDeleting, proposeReleasing, sign } =
+          await import("../../oncall/index.ts");
         const signature = await sign(session.client, flags.reason);
         const namespace = flags.namespace === undefined ? undefined : await namespaceNamed(session, flags);
         const drain = { operator, namespace };
         const proposal = await gather(session, (facts) =>
-          (flags.delete ? ways.proposeDeleting : ways.proposeReleasing)(facts, drain),
+          (flags.delete ? proposeDeleting : proposeReleasing)(facts, drain),
         );
         if (!(await terminal.agree(proposal))) return;
         const following = { timeout: flags.timeout ?? Infinity, onState: terminal.follow };
-        if (flags.delete) await ways.drainByDeleting(session, drain, proposal.items, signature, following);
-        else await ways.drainByReleasing(session, drain, proposal.items, signature);
+        if (flags.delete) await drainByDeleting(session, drain, proposal.items, signature, following);
+        else if (!(await drainByReleasing(session, drain, proposal.items, signature)))
+          return terminal.say(
+            `${operator} is drained for now. No Lease shows that it is stopped, so once it is uninstalled, drain again to find what it has put back.`,
+          );
         terminal.say(
           namespace
             ? `${operator} is drained from namespace ${namespace}.`

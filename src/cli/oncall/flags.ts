@@ -11,11 +11,15 @@ export interface Flags extends ConnectionFlags, TargetFlags {
   reason?: string;
 }
 
+export const withCommonFlags = (command: Command): Command =>
+  withConnectionFlags(command).addOption(
+    new Option("-o, --output <format>", "print data instead of text").choices(["json"]),
+  );
+
 export const withTarget = (command: Command): Command =>
-  withConnectionFlags(command)
+  withCommonFlags(command)
     .argument("[target...]", "TYPE/NAME or TYPE NAME, as kubectl takes them")
-    .option("-n, --namespace <name>", "the object's namespace (default: the context's)")
-    .addOption(new Option("-o, --output <format>", "print data instead of text").choices(["json"]));
+    .option("-n, --namespace <name>", "the object's namespace (default: the context's)");
 
 export const withSelector = (command: Command): Command =>
   command
@@ -33,7 +37,7 @@ export const withConsent = (command: Command): Command =>
 export function withSession(flags: Flags, use: (session: Session, terminal: Terminal) => Promise<void>): Promise<void> {
   return withClient(flags, async (client) => {
     const [{ openSession }, { Terminal }] = await Promise.all([
-      import("../../oncall/gather.ts"),
+      import("../../oncall/index.ts"),
       import("./terminal.ts"),
     ]);
     const terminal = new Terminal(flags);

@@ -17,10 +17,7 @@ export function registerSteering(program: Command): void {
       .option("--finalizer <name>", "whose plan, if the object has several")
       .action((target: string[], flags: Flags & { step?: string; finalizer?: string }) =>
         withSession(flags, async (session, terminal) => {
-          const { gather } = await import("../../oncall/gather.ts");
-          const { objectsNamed } = await import("../../oncall/target.ts");
-          const { sign } = await import("../../oncall/ways/proposal.ts");
-          const { proposeSteering, steer } = await import("../../oncall/ways/steer.ts");
+          const { gather, objectsNamed, proposeSteering, sign, steer } = await import("../../oncall/index.ts");
           const signature = await sign(session.client, flags.reason);
           const objects = await objectsNamed(session, target, flags);
           const steering = { act, step: flags.step, finalizer: flags.finalizer } as Steering;

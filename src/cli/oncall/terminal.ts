@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import { createLogUpdate } from "log-update";
 import type { Finding } from "../../oncall/finding.ts";
-import { abridged, gapLines, lineOf, paragraphs, treeLines } from "../../oncall/render.ts";
+import { abridged, unreadLines, lineOf, paragraphs, treeLines } from "../../oncall/render.ts";
 import { jsonText, printable, wrapped, type Look } from "../../oncall/text.ts";
 import type { Proposal } from "../../oncall/ways/proposal.ts";
 import type { Flags } from "./flags.ts";
@@ -52,7 +52,7 @@ export class Terminal {
   /** Shows a proposal, and says whether to carry it out. Throws if the person declines. */
   async agree({ items, effects, unread }: Proposal<unknown>): Promise<boolean> {
     const trees = effects.map((effect) => treeLines(effect, Date.now(), this.look));
-    this.print({ effects, unread }, () => paragraphs(...trees, gapLines(unread, this.look)));
+    this.print({ effects, unread }, () => paragraphs(...trees, unreadLines(unread, this.look)));
     if (this.flags.dryRun || items.length === 0) return false;
     if (!(await this.ask("Go ahead?"))) throw new Error("declined; nothing was changed");
     return true;

@@ -14,9 +14,8 @@ export function registerWhy(program: Command): void {
     .addHelpText("after", examples)
     .action((target: string[], flags: Flags) =>
       withSession(flags, async (session, terminal) => {
-        const { objectsNamed, namespaceNamed } = await import("../../oncall/target.ts");
-        const { why, whyAll } = await import("../../oncall/why.ts");
-        const { renderOverview, renderReport } = await import("../../oncall/render.ts");
+        const { namespaceNamed, objectsNamed, renderOverview, renderReport, why, whyAll } =
+          await import("../../oncall/index.ts");
         if (target.length === 0) {
           const overview = await whyAll(
             session,

@@ -5,7 +5,7 @@ import { Namespace, Service } from "../../kube/builtin.ts";
 import { groupOf, kindOf } from "../../kube/kind.ts";
 import { nameOf, type KubeObject, type LabelSelector } from "../../kube/object.ts";
 import { matchesSelector } from "../../kube/selector.ts";
-import { kindId, type Facts } from "../facts.ts";
+import { isKind, type Facts } from "../facts.ts";
 import { advise, cause, describing, type Finding } from "../finding.ts";
 
 type Operation = "DELETE" | "UPDATE";
@@ -44,7 +44,7 @@ function covers(facts: Facts, object: KubeObject, operation: Operation, match: M
       has(rule.resourceNames ?? ["*"], name),
   );
   if (!ruled || !matchesSelector(objectSelector, labels)) return false;
-  const home = namespace ? facts.get(Namespace, { name: namespace }) : kindId(object) === "Namespace." && object;
+  const home = namespace ? facts.get(Namespace, { name: namespace }) : isKind(object, Namespace) && object;
   return !home || matchesSelector(namespaceSelector, home.metadata.labels);
 }
 

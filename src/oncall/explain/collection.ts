@@ -1,9 +1,9 @@
 /** Finalizers by which Kubernetes itself waits for other objects to go. */
 import { CustomResourceDefinition } from "../../kube/builtin.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
-import { groupOf, type Kind } from "../../kube/kind.ts";
+import type { Kind } from "../../kube/kind.ts";
 import { isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
-import type { Facts } from "../facts.ts";
+import { crdNameOf, type Facts } from "../facts.ts";
 import { advise, cause, causesIn, count, some, type Finding } from "../finding.ts";
 import { dependentsOf } from "../ties.ts";
 import { admissionObstacles } from "./admission.ts";
@@ -38,14 +38,14 @@ export const unseen = (object: KubeObject, what: string): Finding => ({
 export function unlistable(facts: Facts, kind: Kind, namespace?: string): Finding[] {
   const error = facts.failure(kind, namespace);
   if (!isApiError(error) || (error.code < 500 && error.code !== 429)) return [];
-  const name = [kind.plural, groupOf(kind)].filter(Boolean).join(".");
-  const definition = facts.get(CustomResourceDefinition, { name }, true);
-  const converted = definition?.spec.conversion?.strategy === "Webhook";
+  const name = crdNameOf(kind);
+  const crd = facts.get(CustomResourceDefinition, { name }, true);
+  const converted = crd?.spec.conversion?.strategy === "Webhook";
   const next = converted
     ? advise(
         "Find its conversion webhook, and bring that back",
         "kubectl get",
-        definition,
+        crd,
         "-o",
         "jsonpath={.spec.conversion}",
       )
@@ -84,13 +84,9 @@ export function explainOrphan(inquiry: Inquiry, object: KubeObject): Finding[] {
   ];
 }
 
-/** The kind that a CRD defines. Its name is the plural and the group. */
-export const definedBy = (facts: Facts, definition: KubeObject): Kind | undefined =>
-  facts.discovered.kinds.find((kind) => `${kind.plural}.${groupOf(kind)}` === definition.metadata.name);
-
-export function explainDefinition(inquiry: Inquiry, object: KubeObject): Finding[] {
+export function explainCrd(inquiry: Inquiry, object: KubeObject): Finding[] {
   const { facts } = inquiry;
-  const kind = definedBy(facts, object);
+  const kind = facts.definedBy(object);
   const instances = kind && facts.list(kind);
   if (instances?.length) return awaited(inquiry, object, instances, "the API server");
   if (instances) return [stalled(inquiry, object, "no object of its kind remains", "the API server")];

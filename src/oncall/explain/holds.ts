@@ -5,14 +5,14 @@ import { recordOf } from "../../lifecycle/record.ts";
 import { ownerNamedBy } from "../../parts/children/marks.ts";
 import { keeperOf } from "../../runtime/access.ts";
 import { abandoning, advise, cause, describing, identityOf, type Cause, type Finding } from "../finding.ts";
-import { finalizersOf, parentHoldPrefix, usersOf, type Party } from "../ties.ts";
+import { doomedBy, parentHoldPrefix, partiesOf, usersOf, type Party } from "../ties.ts";
 import { unseen } from "./collection.ts";
 import type { Inquiry } from "./inquiry.ts";
 
 /** Another object that this one waits for, until that one's finalizer has gone. */
 function holder(inquiry: Inquiry, { object, finalizer }: Party, role: string, live: Omit<Cause, "next">): Finding {
   if (isTerminating(object)) return inquiry.plan(object, finalizer, role);
-  const namespace = inquiry.doomedBy(object);
+  const namespace = doomedBy(inquiry.facts, object);
   const head = { text: `${role} ${nameOf(object)}, which is not being deleted`, object: identityOf(object) };
   const preview = advise(
     "The hold ends when this is deleted. See what that would take with it",
@@ -49,11 +49,8 @@ export function explainNeedHold(inquiry: Inquiry, object: KubeObject, finalizer:
 
 export function explainAccess(inquiry: Inquiry, object: KubeObject, finalizer: string): Finding[] {
   const operator = keeperOf(object, finalizer)!;
-  const users = inquiry.facts.everything(object.metadata.namespace).objects.flatMap((user) =>
-    finalizersOf(user)
-      .filter((name) => recordOf(user, name)?.operator === operator)
-      .map((name) => ({ object: user, finalizer: name })),
-  );
+  const { objects } = inquiry.facts.everything(object.metadata.namespace);
+  const users = partiesOf(objects).filter((user) => recordOf(user.object, user.finalizer)?.operator === operator);
   const live = { code: "need-in-use", summary: "its operator needs it for a live object's clean-up" } as const;
   if (users.length > 0) return users.map((user) => holder(inquiry, user, `operator ${operator} needs it for`, live));
   return [stranded(object, finalizer, `operator ${operator} has no object left here, and has not let it go`)];

@@ -1,14 +1,14 @@
-import { Namespace } from "../../kube/builtin.ts";
-import { isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
+import { Namespace, Pod } from "../../kube/builtin.ts";
+import { nameOf, type KubeObject } from "../../kube/object.ts";
 import { holdPrefix } from "../../lifecycle/holds.ts";
 import { readRecord } from "../../lifecycle/record.ts";
 import { keeperOf } from "../../runtime/access.ts";
-import { kindId, type Facts } from "../facts.ts";
+import { isKind, type Facts } from "../facts.ts";
 import { advise, cause, describing, identityOf, type Finding } from "../finding.ts";
 import { crossplane } from "../known.ts";
 import { finalizersOf, parentHoldPrefix } from "../ties.ts";
 import { admissionObstacles } from "./admission.ts";
-import { explainDefinition, explainForeground, explainOrphan, stalled } from "./collection.ts";
+import { explainCrd, explainForeground, explainOrphan, stalled } from "./collection.ts";
 import { explainCrossplane, explainForeign } from "./foreign.ts";
 import { explainAccess, explainNeedHold, explainParentHold } from "./holds.ts";
 import { explainNamespace } from "./namespace.ts";
@@ -21,7 +21,7 @@ export type Explainer = (inquiry: Inquiry, object: KubeObject, finalizer: string
 const explainers = new Map<string, Explainer>([
   ["foregroundDeletion", explainForeground],
   ["orphan", explainOrphan],
-  ["customresourcecleanup.apiextensions.k8s.io", explainDefinition],
+  ["customresourcecleanup.apiextensions.k8s.io", explainCrd],
   ["kubernetes.io/pvc-protection", explainClaim],
   ["kubernetes.io/pv-protection", explainVolume],
   [crossplane, explainCrossplane],
@@ -74,19 +74,13 @@ export class Inquiry {
     return { text: `${role} ${nameOf(object)}, which is terminating`, since, object: identityOf(object), because };
   }
 
-  /** The object's namespace, if that is being deleted and so is about to delete the object. */
-  doomedBy({ metadata: { namespace: name } }: KubeObject): KubeObject | undefined {
-    const namespace = name ? this.facts.get(Namespace, { name }) : undefined;
-    return namespace && isTerminating(namespace) ? namespace : undefined;
-  }
-
   #held(object: KubeObject, except?: string): Finding[] {
     const finalizers = finalizersOf(object).filter((name) => name !== except);
     const findings = [
       ...finalizers.map((name) => this.finalizer(object, name)),
       ...(finalizers.length > 0 ? this.#unwritable(object) : []),
-      ...(kindId(object) === "Namespace." ? explainNamespace(this, object) : []),
-      ...(kindId(object) === "Pod." ? explainPod(this, object) : []),
+      ...(isKind(object, Namespace) ? explainNamespace(this, object) : []),
+      ...(isKind(object, Pod) ? explainPod(this, object) : []),
     ];
     return findings.length > 0 || except
       ? findings

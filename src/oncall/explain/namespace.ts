@@ -1,20 +1,11 @@
-import { Namespace } from "../../kube/builtin.ts";
+import { Namespace, Pod } from "../../kube/builtin.ts";
 import { groupOf } from "../../kube/kind.ts";
 import { isTerminating, nameOf, statusOf, type KubeObject } from "../../kube/object.ts";
-import { groupBy, kindId } from "../facts.ts";
-import { advise, cause, causesIn, count, describing, some, type Finding } from "../finding.ts";
+import { isKind } from "../facts.ts";
+import { advise, cause, causesIn, count, describing, tally, type Finding } from "../finding.ts";
 import { finalizersOf, isHold } from "../ties.ts";
 import { stalled, unlistable, unseen } from "./collection.ts";
 import type { Inquiry } from "./inquiry.ts";
-
-/** How many there are of each kind, as in `2 ConfigMap, 1 Secret`. */
-export const census = (objects: KubeObject[]): string =>
-  some(
-    [...groupBy(objects, ({ kind }) => kind)]
-      .sort(([a], [b]) => a.localeCompare(b))
-      .map(([kind, group]) => `${group.length} ${kind}`),
-    8,
-  );
 
 /** Goes by what is really in the namespace. Its conditions can be stale, and say nothing while a Pod remains. */
 export function explainNamespace(inquiry: Inquiry, object: KubeObject): Finding[] {
@@ -39,7 +30,7 @@ export function explainNamespace(inquiry: Inquiry, object: KubeObject): Finding[
 
   const { objects, complete } = facts.everything(name);
   const conditions = statusOf(namespace ?? object).conditions ?? [];
-  const pods = objects.filter((one) => kindId(one) === "Pod.");
+  const pods = objects.filter((one) => isKind(one, Pod));
   const findings = [
     ...content(inquiry, objects, pods),
     ...facts.kinds(name).flatMap((kind) => unlistable(facts, kind, name)),
@@ -88,7 +79,7 @@ function content(inquiry: Inquiry, objects: KubeObject[], pods: KubeObject[]): F
   // While a Pod remains, nothing else is even tried.
   const tried = pods.length > 0 ? pods.filter((pod) => !isTerminating(pod)) : live;
   const refused = tried.map((one) => inquiry.object(one)).filter((one) => causesIn(one).length > 0);
-  const rest: Finding = { text: `${count(live.length, "object")} not deleted yet: ${census(live)}`, because: [] };
+  const rest: Finding = { text: `${count(live.length, "object")} not deleted yet: ${tally(live)}`, because: [] };
   if (pods.length > 0)
     rest.because!.push({ text: "a namespace deletes nothing else until its Pods are gone", inferred: true });
   const byUid = new Map(live.map((one) => [one.metadata.uid, one]));

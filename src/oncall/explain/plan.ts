@@ -25,10 +25,6 @@ function findOperator(lease: KubeObject | undefined): Advice {
 
 export function explainOperator(inquiry: Inquiry, object: KubeObject, finalizer: string, operator: string): Finding {
   const { state, text, since, lease } = livenessOf(inquiry.facts, operator);
-  if (state === "unknown" && inquiry.doomedBy(object)) {
-    const guess = "if the operator ran in this namespace, its Pod, account and Lease went with it";
-    return { text, because: [{ text: guess, inferred: true }] };
-  }
   if (state !== "down") return { text };
   const summary = `nobody is serving the finalizer ${finalizer}: operator ${operator} is not running`;
   return { text, since, cause: cause("operator-down", summary, findOperator(lease), givingUp(object, finalizer)) };
@@ -98,10 +94,8 @@ function idleness(inquiry: Inquiry, object: KubeObject, record: ProgressRecord, 
     : begun
       ? "the plan has stopped moving"
       : "the plan has not begun";
-  const guess =
-    state === "alive"
-      ? "the operator is far behind, or does not watch this object, or may not write to it"
-      : "the operator is stopped or uninstalled";
+  const stopped = state === "alive" ? "" : "stopped, or ";
+  const guess = `the operator is ${stopped}far behind, or does not watch this object, or may not write to it`;
   const summary = `nobody is serving the finalizer ${finalizer}`;
   return [
     {

@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { Namespace } from "../../kube/builtin.ts";
 import type { Client } from "../../kube/client.ts";
 import { kindOf } from "../../kube/kind.ts";
 import { hasFinalizer, isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
@@ -7,14 +8,23 @@ import { holdPrefix } from "../../lifecycle/holds.ts";
 import { recordOf } from "../../lifecycle/record.ts";
 import { annotations } from "../../lifecycle/requests.ts";
 import { Superseded } from "../../lifecycle/subject.ts";
-import { kindId, type Facts } from "../facts.ts";
+import { isKind, type Facts } from "../facts.ts";
 import { identityOf, some } from "../finding.ts";
 import { aheadOfCrossplane, costOf, crossplane } from "../known.ts";
 import { livenessOf } from "../liveness.ts";
 import { openSteps, stepsOf } from "../progress.ts";
 import { childrenOf, finalizersOf, parentHoldPrefix, usersOf, type Party } from "../ties.ts";
 import { aftermath, line, partsNamed } from "./effects.ts";
-import { announce, onSubject, propose, Unfit, without, type Proposal, type Signature } from "./proposal.ts";
+import {
+  announce,
+  onSubject,
+  propose,
+  removeFinalizer,
+  Unfit,
+  without,
+  type Proposal,
+  type Signature,
+} from "./proposal.ts";
 
 export interface Abandoned extends Party {
   /** What is given up, for the Event. */
@@ -24,7 +34,7 @@ export interface Abandoned extends Party {
 function check(object: KubeObject, finalizer: string): void {
   if (!isTerminating(object))
     throw new Unfit("is not being deleted; to free live objects of an operator, use lastrites drain");
-  if (kindId(object) === "Namespace." && finalizer === "kubernetes")
+  if (isKind(object, Namespace) && finalizer === "kubernetes")
     throw new Unfit("would leave its content stranded in etcd; lastrites why names the objects that hold it");
   if (!hasFinalizer(object, finalizer))
     throw new Unfit(`has no finalizer ${finalizer}; it has ${finalizersOf(object).join(", ") || "none"}`);
@@ -109,7 +119,7 @@ export function proposeAbandoning(
   }));
   if (unused.length > 0)
     proposal.effects.push({ text: "Holds that this leaves unused. If they are let go (--let-go):", because });
-  return { ...proposal, unused, unread: facts.gaps() };
+  return { ...proposal, unused, unread: facts.unread() };
 }
 
 /** The file may hold a Secret, and may be all that is left of the object. */
@@ -136,8 +146,7 @@ export function abandon(
 ): Promise<boolean> {
   const kind = kindOf(object);
   return onSubject(client, object, async (subject) => {
-    const isDue = (): boolean => hasFinalizer(subject.object, finalizer);
-    if (!isDue()) return;
+    if (!hasFinalizer(subject.object, finalizer)) return;
     // Rehearsed first, so that no Event tells of an act that the server would refuse.
     await client.patch(kind, object, without(subject.object, finalizer), { dryRun: true, metadataOnly: true });
     const whole = await client.get(kind, object);
@@ -148,6 +157,6 @@ export function abandon(
     // A write of its own, for the operator's log: watchers never see what came with the last finalizer's removal.
     const note = { [annotations.abandoned]: JSON.stringify({ uid: object.metadata.uid, ...signature, finalizer }) };
     await subject.insist(() => subject.patch({ metadata: { annotations: note } }));
-    await subject.insist(() => !isDue() || subject.patch(without(subject.object, finalizer)));
+    await removeFinalizer(subject, finalizer);
   });
 }

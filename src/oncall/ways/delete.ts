@@ -1,17 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { ConnectionError, isApiError, messageOf } from "../../kube/errors.ts";
+import { CustomResourceDefinition, Namespace } from "../../kube/builtin.ts";
+import { isApiError, messageOf } from "../../kube/errors.ts";
 import { kindOf, type Kind } from "../../kube/kind.ts";
 import { isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
 import { holdPrefix } from "../../lifecycle/holds.ts";
 import { recordOf } from "../../lifecycle/record.ts";
 import { isPaused } from "../../lifecycle/requests.ts";
-import { admissionObstacles } from "../explain/admission.ts";
-import { definedBy } from "../explain/collection.ts";
-import { census } from "../explain/namespace.ts";
-import { stepFinding } from "../explain/plan.ts";
 import { ownerNamedBy } from "../../parts/children/marks.ts";
-import { kindId, type Facts } from "../facts.ts";
-import { identityOf, some, type Finding } from "../finding.ts";
+import { admissionObstacles } from "../explain/admission.ts";
+import { stepFinding } from "../explain/plan.ts";
+import { isKind, type Facts } from "../facts.ts";
+import { identityOf, some, tally, type Finding } from "../finding.ts";
 import { gather, openSession, type Session } from "../gather.ts";
 import { knownOf } from "../known.ts";
 import { livenessOf } from "../liveness.ts";
@@ -19,22 +17,16 @@ import { stepsOf } from "../progress.ts";
 import { childrenOf, dependentsOf, finalizersOf, parentHoldPrefix, partOf, usersOf } from "../ties.ts";
 import { explainObject } from "../why.ts";
 import { collected } from "./effects.ts";
+import { follow, type Following } from "./follow.ts";
 import type { Proposal } from "./proposal.ts";
 
 export type Propagation = "Background" | "Foreground" | "Orphan";
-
-export interface Following {
-  /** In milliseconds. */
-  timeout: number;
-  /** Hears how things stand, again and again. */
-  onState: (state: Finding) => void;
-}
 
 const named = (objects: KubeObject[]): Finding[] =>
   objects.map((object) => ({ text: nameOf(object), object: identityOf(object) }));
 
 const group = (text: string, objects: KubeObject[]): Finding[] =>
-  objects.length > 0 ? [{ text: `${text}: ${census(objects)}`, because: named(objects) }] : [];
+  objects.length > 0 ? [{ text: `${text}: ${tally(objects)}`, because: named(objects) }] : [];
 
 function wouldHold(facts: Facts, object: KubeObject, finalizer: string, propagation: Propagation): Finding[] {
   const record = recordOf(object, finalizer);
@@ -67,8 +59,8 @@ function wouldHold(facts: Facts, object: KubeObject, finalizer: string, propagat
 }
 
 function contentOf(facts: Facts, object: KubeObject): KubeObject[] {
-  if (kindId(object) === "Namespace.") return facts.everything(object.metadata.name).objects;
-  const kind = kindId(object) === "CustomResourceDefinition.apiextensions.k8s.io" && definedBy(facts, object);
+  if (isKind(object, Namespace)) return facts.everything(object.metadata.name).objects;
+  const kind = isKind(object, CustomResourceDefinition) && facts.definedBy(object);
   return (kind && facts.list(kind)) || [];
 }
 
@@ -93,25 +85,7 @@ export function previewDeleting(facts: Facts, object: KubeObject, propagation: P
       : group("its dependents go with it", collected(facts, object))),
   ];
   const text = `${nameOf(object)} ${isTerminating(object) ? "is terminating already" : "would be deleted"}`;
-  return { items: [], effects: [{ text, object: identityOf(object), because }], unread: facts.gaps() };
-}
-
-/** Looks until `look` gives nothing, through outages. It spends at most a third of its time on the server. */
-export async function follow({ timeout, onState }: Following, look: () => Promise<Finding | undefined>): Promise<void> {
-  const end = performance.now() + timeout;
-  for (;;) {
-    const start = performance.now();
-    const state = await look().catch((error: unknown) => {
-      const passing = error instanceof ConnectionError || (isApiError(error) && error.code >= 500);
-      if (!passing) throw error;
-      return { text: `still trying: ${messageOf(error)}` };
-    });
-    if (!state) return;
-    onState(state);
-    const now = performance.now();
-    if (now >= end) throw new Error("timed out; the deletion goes on, and lastrites why tells how it stands");
-    await sleep(Math.min(Math.max(250, 2 * (now - start)), end - now));
-  }
+  return { items: [], effects: [{ text, object: identityOf(object), because }], unread: facts.unread() };
 }
 
 /** Resolves once a read shows this UID absent, or discovery shows its kind gone: a CRD goes after all its objects. */

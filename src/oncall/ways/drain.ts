@@ -4,22 +4,22 @@ import pLimit from "p-limit";
 import { operatorName as hookOperator } from "../../hooks/names.ts";
 import { CustomResourceDefinition } from "../../kube/builtin.ts";
 import { groupOf, kindOf } from "../../kube/kind.ts";
-import { hasFinalizer, isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
+import { isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
 import { recordOf } from "../../lifecycle/record.ts";
 import { ancestorsOf } from "../../lifecycle/selection.ts";
+import { witnessLabel } from "../../parts/cascade.ts";
 import { keeperOf } from "../../runtime/access.ts";
 import { Inquiry } from "../explain/inquiry.ts";
-import { census } from "../explain/namespace.ts";
-import type { Facts } from "../facts.ts";
-import { count, some } from "../finding.ts";
+import { crdNameOf, type Facts } from "../facts.ts";
+import { count, some, tally } from "../finding.ts";
 import { concurrency, gather, type Session } from "../gather.ts";
 import { openSteps, stepsOf } from "../progress.ts";
-import { dependentsOf, isHold, usersOf, type Party } from "../ties.ts";
-import { follow, type Following } from "./delete.ts";
+import { dependentsOf, doomedBy, isHold, usersOf, type Party } from "../ties.ts";
 import { line } from "./effects.ts";
 import { estateOf, leftAlone, listed, nothing, objectsOf, type Drain } from "./estate.ts";
+import { follow, type Following } from "./follow.ts";
 import { letGo } from "./let-go.ts";
-import { announce, onSubject, without, type Proposal, type Signature } from "./proposal.ts";
+import { announce, onSubject, removeFinalizer, type Proposal, type Signature } from "./proposal.ts";
 
 export function proposeDeleting(facts: Facts, drain: Drain): Proposal<Party> {
   if (drain.operator === hookOperator)
@@ -37,13 +37,13 @@ export function proposeDeleting(facts: Facts, drain: Drain): Proposal<Party> {
   };
   const effects = [
     {
-      text: `Delete ${census(objectsOf(own)) || "nothing"}. Their hooks run, and all that they own is destroyed`,
+      text: `Delete ${tally(objectsOf(own)) || "nothing"}. Their hooks run, and all that they own is destroyed`,
       because: listed(own, plan),
     },
     ...leftAlone(estate),
     { text: liveness.text + (liveness.state === "alive" ? "" : ". Nothing goes unless it runs") },
   ];
-  return { items: [...own, ...held], effects, unread: facts.gaps() };
+  return { items: [...own, ...held], effects, unread: facts.unread() };
 }
 
 /** Deletes the objects that were proposed, and no others, and waits until the operator holds nothing. */
@@ -101,13 +101,12 @@ export function proposeReleasing(facts: Facts, drain: Drain): Proposal<Party> {
   if (own.length + held.length === 0) return nothing(facts, drain, estate);
   if (own.length > 0 && liveness.state === "alive")
     throw new Error(`${liveness.text}, and would put its finalizers back; stop it first`);
-  const inquiry = new Inquiry(facts);
-  const definitionOf = (object: KubeObject): KubeObject | null | undefined =>
+  const crdOf = (object: KubeObject): KubeObject | null | undefined =>
     groupOf(object).includes(".")
-      ? facts.get(CustomResourceDefinition, { name: `${facts.served(object)?.plural}.${groupOf(object)}` })
+      ? facts.get(CustomResourceDefinition, { name: crdNameOf(facts.served(object)!) })
       : null;
   const going = objectsOf([...own, ...held]).filter((object) =>
-    [object, inquiry.doomedBy(object), definitionOf(object)].some((one) => one && isTerminating(one)),
+    [object, doomedBy(facts, object), crdOf(object)].some((one) => one && isTerminating(one)),
   );
   if (going.length > 0)
     throw new Error(
@@ -119,13 +118,13 @@ export function proposeReleasing(facts: Facts, drain: Drain): Proposal<Party> {
   );
   const dependents = objectsOf(own)
     .flatMap((object) => dependentsOf(facts, object))
-    .filter(({ metadata }) => !metadata.labels?.["lastrites.dev/witness"]);
+    .filter(({ metadata }) => !metadata.labels?.[witnessLabel]);
   const effects = [
     {
-      text: `Release ${census(objectsOf(own)) || "nothing"}. Nothing is destroyed, and deleting them later runs no hook and no clean-up`,
+      text: `Release ${tally(objectsOf(own)) || "nothing"}. Nothing is destroyed, and deleting them later runs no hook and no clean-up`,
       because: listed(own),
     },
-    ...(freed.length > 0 ? [{ text: `Let go of ${census(objectsOf(freed))}`, because: listed(freed) }] : []),
+    ...(freed.length > 0 ? [{ text: `Let go of ${tally(objectsOf(freed))}`, because: listed(freed) }] : []),
     ...line(
       "These have ownerReferences to them, and go if they or their CRD are deleted later",
       dependents.length > 0 ? [some(dependents.map(nameOf))] : [],
@@ -133,12 +132,13 @@ export function proposeReleasing(facts: Facts, drain: Drain): Proposal<Party> {
     ...leftAlone(estate),
     { text: liveness.text + (liveness.state === "unknown" ? ". Make sure that it is stopped" : "") },
   ];
-  return { items: [...own, ...freed], effects, unread: facts.gaps() };
+  return { items: [...own, ...freed], effects, unread: facts.unread() };
 }
 
 /**
  * Removes the operator's finalizers from live objects, and then its holds. In between, `settle` gives an operator that
- * has no Lease time to show itself by putting a finalizer back; the holds then stay.
+ * has no Lease time to show itself by putting a finalizer back; the holds then stay. A slower one goes unseen, so
+ * the result says whether a Lease showed the operator stopped.
  */
 export async function drainByReleasing(
   session: Session,
@@ -146,7 +146,7 @@ export async function drainByReleasing(
   agreed: Party[],
   signature: Signature,
   settle = (): Promise<unknown> => sleep(2000),
-): Promise<void> {
+): Promise<boolean> {
   const { client } = session;
   const isHeld = ({ object, finalizer }: Party): boolean => isHold(finalizer) || Boolean(keeperOf(object, finalizer));
   const own = agreed.filter((party) => !isHeld(party));
@@ -158,11 +158,8 @@ export async function drainByReleasing(
         { type: "Normal", reason: "Drained", message: `release from ${finalizer} asked for` },
         signature,
       );
-      await subject.insist(() => {
-        // The guarded write fails if a deletion has begun since this read. The check below then reports the object.
-        if (isTerminating(subject.object) || !hasFinalizer(subject.object, finalizer)) return true;
-        return subject.patch(without(subject.object, finalizer));
-      });
+      // One whose deletion has begun keeps its finalizer, and is reported below.
+      await removeFinalizer(subject, finalizer, (now) => !isTerminating(now));
     }),
   );
   if (own.length > 0) await settle();
@@ -170,6 +167,8 @@ export async function drainByReleasing(
   const deleted = objectsOf([...after.own, ...after.held]).filter(isTerminating);
   if (deleted.length > 0)
     throw new Error(`${some(deleted.map(nameOf))} was deleted meanwhile, and is still held; see lastrites why`);
+  if (own.length > 0 && after.liveness.state === "alive")
+    throw new Error(`${after.liveness.text}, and will put its finalizers back; stop it, then drain again`);
   if (after.own.length > 0)
     throw new Error(
       `operator ${drain.operator} is still running: ${some(objectsOf(after.own).map(nameOf))} has its finalizer again; stop it, then drain again`,
@@ -178,4 +177,5 @@ export async function drainByReleasing(
   const kept = await letGo(client, drain.namespace ? agreed.filter(isHeld) : after.held);
   if (kept.length > 0)
     throw new Error(`${some(objectsOf(kept).map(nameOf))} still has a user, and is held; drain again`);
+  return after.liveness.state === "down";
 }

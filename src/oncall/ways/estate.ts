@@ -6,7 +6,7 @@ import { keeperOf } from "../../runtime/access.ts";
 import type { Facts } from "../facts.ts";
 import { identityOf, some, type Finding } from "../finding.ts";
 import { livenessOf, type Liveness } from "../liveness.ts";
-import { finalizersOf, parentHoldPrefix, type Party } from "../ties.ts";
+import { finalizersOf, parentHoldPrefix, partiesOf, type Party } from "../ties.ts";
 import { line } from "./effects.ts";
 import type { Proposal } from "./proposal.ts";
 
@@ -46,7 +46,7 @@ export function estateOf(facts: Facts, { operator, namespace }: Drain): Estate {
     ),
   );
   const isOurs = (name = ""): boolean => name.startsWith(`${operator}/`) || recorded.has(name);
-  const all = objects.flatMap((object) => finalizersOf(object).map((finalizer) => ({ object, finalizer })));
+  const all = partiesOf(objects);
   const holderOf = ({ object, finalizer }: Party): string | undefined =>
     (finalizer.startsWith(parentHoldPrefix) ? ownerNamedBy(object) : holdOf(object, finalizer))?.finalizer;
   // The name alone proves nothing, since any controller may use that domain.
@@ -80,5 +80,5 @@ export const leftAlone = ({ doubtful }: Estate): Finding[] =>
 export function nothing(facts: Facts, { operator }: Drain, estate: Estate): Proposal<Party> {
   const text = `Found nothing that an operator named ${operator} holds`;
   const because = line("operators that do hold objects", estate.others);
-  return { items: [], effects: [{ text, because }, ...leftAlone(estate)], unread: facts.gaps() };
+  return { items: [], effects: [{ text, because }, ...leftAlone(estate)], unread: facts.unread() };
 }

@@ -8,7 +8,7 @@ import { makePlan } from "../../lifecycle/plan.ts";
 import { NeedUsers } from "../../lifecycle/users.ts";
 import { concurrency, gather, openSession } from "../gather.ts";
 import type { Party } from "../ties.ts";
-import { onSubject, without } from "./proposal.ts";
+import { onSubject, removeFinalizer } from "./proposal.ts";
 
 /** The operator's own protocol, which is safe against a user that arrives meanwhile. */
 async function protocolFor(client: Client, hold: Hold): Promise<Holds> {
@@ -34,9 +34,7 @@ export async function letGo(client: Client, held: Party[]): Promise<Party[]> {
       const holds = await protocols.get(id)!;
       await holds.letGo({ apiVersion, kind, namespace: metadata.namespace, name: metadata.name });
     } else if (!finalizer.startsWith(holdPrefix)) {
-      await onSubject(client, object, (child) =>
-        child.insist(() => !hasFinalizer(child.object, finalizer) || child.patch(without(child.object, finalizer))),
-      );
+      await onSubject(client, object, (child) => removeFinalizer(child, finalizer));
     }
     const after = await client.get(kindOf(object), object, { metadataOnly: true });
     return after && hasFinalizer(after, finalizer) ? [party] : [];

@@ -2,11 +2,11 @@
 import type { Client } from "../../kube/client.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { kindOf } from "../../kube/kind.ts";
-import { nameOf, type KubeObject } from "../../kube/object.ts";
+import { hasFinalizer, nameOf, type KubeObject } from "../../kube/object.ts";
 import { recordEvent, type Notice } from "../../lifecycle/events.ts";
 import { attribution } from "../../lifecycle/requests.ts";
 import { Subject, Superseded } from "../../lifecycle/subject.ts";
-import type { Gap } from "../facts.ts";
+import type { Unread } from "../facts.ts";
 import { identityOf, type Finding } from "../finding.ts";
 
 /** Who acts, and why. */
@@ -19,7 +19,7 @@ export interface Proposal<Item> {
   items: Item[];
   /** What carrying it out would do, and which objects were passed over. */
   effects: Finding[];
-  unread: Gap[];
+  unread: Unread[];
 }
 
 /** Says why an act does not apply to one object. */
@@ -102,7 +102,18 @@ export async function onSubject(
   }
 }
 
-/** The patch that removes these finalizers, duplicates too, and leaves the rest. */
-export const without = (object: KubeObject, ...names: string[]): { metadata: { finalizers: string[] } } => ({
-  metadata: { finalizers: (object.metadata.finalizers ?? []).filter((name) => !names.includes(name)) },
+/** The patch that removes a finalizer, duplicates too, and leaves the rest. */
+export const without = (object: KubeObject, finalizer: string): { metadata: { finalizers: string[] } } => ({
+  metadata: { finalizers: (object.metadata.finalizers ?? []).filter((name) => name !== finalizer) },
 });
+
+/** `due` is asked again after each conflict, and the guarded write fails if the object has changed since. */
+export const removeFinalizer = (
+  subject: Subject<KubeObject>,
+  finalizer: string,
+  due: (object: KubeObject) => boolean = () => true,
+): Promise<void> =>
+  subject.insist(() => {
+    const { object } = subject;
+    return !hasFinalizer(object, finalizer) || !due(object) || subject.patch(without(object, finalizer));
+  });

@@ -93,7 +93,7 @@ export function proposeSteering(facts: Facts, objects: KubeObject[], steering: S
       because: records.flatMap((record) => effectsOf(facts, object, record, steering)),
     };
   });
-  return { ...proposal, unread: facts.gaps() };
+  return { ...proposal, unread: facts.unread() };
 }
 
 const events = { retry: "RetryRequested", skip: "SkipRequested", approve: "ApprovalGiven" };
