@@ -1,5 +1,5 @@
 import { conditionOf, ConfigMap, isTerminating, Namespace } from "lastrites";
-import { accountFor, startHarness } from "lastrites/testing";
+import { startHarness } from "lastrites/testing";
 import { afterAll, describe, expect, test } from "vitest";
 import { Cluster, clusterLabel, clusterOperator, MetalCluster, NodePool } from "./operator.ts";
 
@@ -8,15 +8,15 @@ const { client } = harness;
 afterAll(() => harness.stop());
 
 // The generated RBAC, cluster-wide: a Role would go with the namespaces that these tests delete.
-const kubeconfig = await accountFor(harness.cluster, clusterOperator());
+const kubeconfig = await harness.kubeconfigFor(clusterOperator());
 const provider = ["example.com/provider"];
 const letGo = { metadata: { finalizers: null } };
 
 /** A ready cluster with one pool, which its provider holds, and a neighbour's pool. */
 async function scene() {
   const namespace = await harness.namespace();
-  const proxy = await harness.proxy({ kubeconfig });
-  const start = () => harness.run(clusterOperator(), { namespaces: [namespace], kubeconfig: proxy.kubeconfig });
+  const proxy = await harness.proxy();
+  const start = () => harness.run(clusterOperator(), { namespaces: [namespace], kubeconfig, proxy });
   const poolOf = (name: string, finalizers: string[] = []) =>
     client.create(NodePool, { metadata: { namespace, name, finalizers, labels: { [clusterLabel]: name } }, spec: {} });
   const [pool, neighbour] = [await poolOf("shop", provider), await poolOf("blog")];

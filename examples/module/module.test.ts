@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { CustomResourceDefinition, Deployment, isTerminating, kindOf, KubeEvent, Namespace, Secret } from "lastrites";
-import { accountFor, startHarness, until } from "lastrites/testing";
+import { startHarness, until } from "lastrites/testing";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Module, moduleOperator } from "./operator.ts";
@@ -11,7 +11,7 @@ const [control, target] = await Promise.all([startHarness({ kinds: [Module] }), 
 afterAll(() => Promise.all([control.stop(), target.stop()]));
 
 // The generated RBAC, cluster-wide: a Role would go with the namespaces that these tests delete.
-const kubeconfig = await accountFor(control.cluster, moduleOperator());
+const kubeconfig = await control.kubeconfigFor(moduleOperator());
 const sample = await readFile(new URL("sample.yaml", import.meta.url), "utf8");
 const letGo = { metadata: { finalizers: null } };
 

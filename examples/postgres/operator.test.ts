@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { afterAll, describe, expect, test } from "vitest";
 import { annotations, KubeEvent, Namespace, Secret } from "lastrites";
-import { accountFor, startHarness, until } from "lastrites/testing";
+import { startHarness, until } from "lastrites/testing";
 import { Database, dumpFile, postgresOperator, User } from "./operator.ts";
 import { startPostgres } from "./server.ts";
 import { addressIn, connect, presence, query, restore, stall, storeCredentials } from "./stage.ts";
@@ -23,12 +23,9 @@ async function scene({ onTestFinished }) {
     namespace,
     proxy,
     backupDir,
-    /** It runs under its generated RBAC, also through a proxy. */
-    start: async ({ binDir = server.binDir, kubeconfig = undefined } = {}) => {
-      const options = { kubeconfig, namespaces: [namespace] };
-      const operator = postgresOperator({ backupDir, binDir });
-      const account = await accountFor(harness.cluster, operator, options);
-      const running = await harness.run(operator, { ...options, kubeconfig: account });
+    start: async ({ binDir = server.binDir, proxied = false } = {}) => {
+      const options = { namespaces: [namespace], proxy: proxied ? proxy : undefined };
+      const running = await harness.run(postgresOperator({ backupDir, binDir }), options);
       onTestFinished(() => running.crash());
       return running;
     },
@@ -82,7 +79,7 @@ describe.concurrent("the PostgreSQL operator", () => {
     test("just after it: the operator knows its own", async (t) => {
       const { start, create, proxy, namespace, app } = await scene(t);
       const record = proxy.holdRequest(marking('"created"'));
-      const first = await start({ kubeconfig: proxy.kubeconfig });
+      const first = await start({ proxied: true });
       const db = await create(namespace);
       await record.hit;
       await first.crash();
@@ -97,7 +94,7 @@ describe.concurrent("the PostgreSQL operator", () => {
     test("just before it: what a stranger made meanwhile is spared", async (t) => {
       const { start, create, proxy, namespace } = await scene(t);
       const mark = proxy.holdReply(marking('"pending"'));
-      const first = await start({ kubeconfig: proxy.kubeconfig });
+      const first = await start({ proxied: true });
       const db = await create(namespace);
       await mark.hit;
       await first.crash();

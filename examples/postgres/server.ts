@@ -17,15 +17,10 @@ export interface Postgres {
 const NOBODY = 65534;
 
 /** Starts a throwaway PostgreSQL server on loopback. It and its data go at `stop()`, or when this process ends. */
-export async function startPostgres({
-  onProgress,
-}: { onProgress?: (message: string) => void } = {}): Promise<Postgres> {
+export async function startPostgres(): Promise<Postgres> {
   // PostgreSQL refuses to run as root, and the user that it runs as instead cannot enter root's home.
   const root = process.getuid?.() === 0;
-  const binDir = await programs(["postgresql=18.6"], {
-    onProgress,
-    cacheDir: root ? "/var/cache/lastrites" : undefined,
-  });
+  const binDir = await programs(["postgresql=18.6"], { cacheDir: root ? "/var/cache/lastrites" : undefined });
   const options = { env: { LC_ALL: "C" }, ...(root && { uid: NOBODY, gid: NOBODY }) };
   const [host, user, password] = ["127.0.0.1", "postgres", randomBytes(24).toString("hex")];
 

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Namespace, PersistentVolumeClaim, Pod, Service, StatefulSet } from "lastrites";
-import { accountFor, startHarness, startKubelet, until } from "lastrites/testing";
+import { startHarness, startKubelet, until } from "lastrites/testing";
 import { Redis, RedisCluster, redisOperator, RedisReplication, RedisSentinel } from "./operator.ts";
 
 const harness = await startHarness({ kinds: [Redis, RedisReplication, RedisCluster, RedisSentinel] });
@@ -16,8 +16,7 @@ const withNodeConf = { ...storage, nodeConfVolume: true, nodeConfVolumeClaimTemp
 
 async function scene(onTestFinished) {
   const namespace = await harness.namespace();
-  const kubeconfig = await accountFor(harness.cluster, redisOperator(), { namespaces: [namespace] });
-  const proxy = await harness.proxy({ kubeconfig });
+  const proxy = await harness.proxy();
   const names = async (kind) => (await client.list(kind, { namespace })).map(({ metadata }) => metadata.name);
   return {
     namespace,
@@ -29,7 +28,7 @@ async function scene(onTestFinished) {
         metadata.deletionTimestamp ? [] : metadata.name,
       ),
     start: async () => {
-      const running = await harness.run(redisOperator(), { kubeconfig: proxy.kubeconfig, namespaces: [namespace] });
+      const running = await harness.run(redisOperator(), { proxy, namespaces: [namespace] });
       onTestFinished(() => running.crash());
       return running;
     },

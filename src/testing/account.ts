@@ -1,43 +1,26 @@
-import { readFile } from "node:fs/promises";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Role } from "kubernetes-types/rbac/v1.d.ts";
 import { Namespace } from "../kube/builtin.ts";
-import { Client } from "../kube/client.ts";
+import type { Client } from "../kube/client.ts";
 import { digest } from "../lifecycle/record.ts";
-import { applyAll } from "../manifests/apply.ts";
-import { documentOf, shortName, type Document } from "../manifests/document.ts";
+import { applyAll, documentOf, shortName, type Document } from "../manifests/document.ts";
 import { rbacOf } from "../manifests/rbac.ts";
-import type { Operator, RunOptions } from "../runtime/operator.ts";
+import type { Launch } from "../runtime/launch.ts";
 import type { Cluster } from "./cluster.ts";
-import { readIdentity, writeKubeconfig } from "./kubeconfig.ts";
+import { until } from "./until.ts";
 
-/**
- * The path of a kubeconfig with the permissions that `lastrites manifests` gives this operator, and no others.
- * Pass the `options` that it will run with; if their `kubeconfig` is a proxy's, the new one leads through that proxy.
- *
- * @example await accountFor(harness.cluster, operator, { namespaces, kubeconfig: proxy.kubeconfig })
- */
-export async function accountFor(cluster: Cluster, operator: Operator, options: RunOptions = {}): Promise<string> {
-  const client = new Client({ kubeconfig: cluster.kubeconfig, name: "test" });
-  const route = new Client({ kubeconfig: options.kubeconfig ?? cluster.kubeconfig, context: options.context });
-  const { name, definitions } = operator;
-  const launch = { name, definitions, options: { ...operator.options, ...options } };
-  const rbacIn = (home: string): Promise<Document[]> => rbacOf(launch, home, (kind) => client.resolve(kind));
-  try {
-    // A restart finds its account again, as in a real cluster, while operators of other tests get their own.
-    const namespace = `operator-${digest([name, launch.options.namespaces ?? (await rbacIn("any"))]).slice(0, 12)}`;
-    const documents = await rbacIn(namespace);
-    await applyAll(client, [documentOf(Namespace, { metadata: { name: namespace } }), ...documents]);
-    const user = `system:serviceaccount:${namespace}:${shortName(name)}`;
-    await Promise.all((documents as Role[]).flatMap(requestsIn).map((request) => allowed(client, user, request)));
-
-    const direct = await cluster.kubeconfigFor({ namespace, name: shortName(name) });
-    const { token } = readIdentity(await readFile(direct, "utf8"));
-    const { server: url } = await route.info();
-    return await writeKubeconfig(cluster.dir, { url, ca: cluster.tls.ca, token, namespace });
-  } finally {
-    await Promise.all([client.close(), route.close()]);
-  }
+/** Installs an operator's generated RBAC, and gives the path of a kubeconfig for its account. */
+export async function accountFor(cluster: Cluster, admin: Client, launch: Launch): Promise<string> {
+  const rbacIn = (home: string): Promise<Document[]> => rbacOf(launch, home, (kind) => admin.resolve(kind));
+  // A restart finds its account again, as in a real cluster, while operators of other tests get their own.
+  const namespace = `operator-${digest([launch.name, launch.options.namespaces ?? (await rbacIn("any"))]).slice(0, 12)}`;
+  const name = shortName(launch.name);
+  const documents = await rbacIn(namespace);
+  await applyAll(admin, [documentOf(Namespace, { metadata: { name: namespace } }), ...documents]);
+  // The authorizer learns of roles through a watch, a moment after they are stored.
+  const user = `system:serviceaccount:${namespace}:${name}`;
+  for (const request of (documents as Role[]).flatMap(requestsIn))
+    await until(() => isAllowed(admin, user, request), `the generated roles to allow ${JSON.stringify(request)}`);
+  return cluster.kubeconfigFor({ namespace, name });
 }
 
 /** One request that each of a role's rules allows. */
@@ -48,13 +31,8 @@ const requestsIn = ({ metadata, rules = [] }: Role): object[] =>
     return { ...target, group: apiGroups![0], resource, subresource, verb: verbs[0] };
   });
 
-/** The authorizer learns of roles through a watch, a moment after they are stored. */
-async function allowed(client: Client, user: string, resourceAttributes: object): Promise<void> {
+async function isAllowed(admin: Client, user: string, resourceAttributes: object): Promise<boolean> {
   const review = { spec: { user, resourceAttributes } };
-  for (let tries = 0; tries < 1000; tries++) {
-    const reply = await client.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review);
-    if ((reply as { status: { allowed: boolean } }).status.allowed) return;
-    await sleep(20);
-  }
-  throw new Error(`the generated roles did not come into force for ${JSON.stringify(resourceAttributes)}`);
+  const reply = await admin.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review);
+  return (reply as { status: { allowed: boolean } }).status.allowed;
 }

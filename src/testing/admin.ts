@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Access } from "./kubeconfig.ts";
-import type { Program } from "./sandbox.ts";
+import type { Program } from "./programs/sandbox.ts";
 
 interface Crd {
   spec: { group: string; names: { plural: string }; versions: { name: string; served: boolean }[] };
@@ -23,18 +23,18 @@ export class Admin {
   async isReady(): Promise<boolean> {
     // The default namespace is made in the background, and readiness does not wait for it.
     for (const path of ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]) {
-      await this.send("GET", path);
+      await this.#send("GET", path);
     }
     return true;
   }
 
   /** Resolves once discovery lists the kind, for that is where the garbage collector looks. */
   async installCrd(crd: object, apiServer: Program): Promise<void> {
-    const created = await this.send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd);
+    const created = await this.#send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd);
     const { group, names, versions } = (JSON.parse(created.body) as Crd).spec;
     if (!versions.some((version) => version.served)) return;
     await apiServer.ready(async () => {
-      const { items } = JSON.parse((await this.send("GET", "/apis")).body) as Discovery;
+      const { items } = JSON.parse((await this.#send("GET", "/apis")).body) as Discovery;
       const listed = items.find(({ metadata }) => metadata.name === group)?.versions ?? [];
       return listed.some(({ resources }) => resources?.some(({ resource }) => resource === names.plural));
     });
@@ -45,20 +45,20 @@ export class Admin {
     const path = "/api/v1/namespaces/kube-system/configmaps";
     const uid = randomUUID();
     const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "absent", uid }];
-    await this.send("POST", path, { metadata: { name: uid, ownerReferences } });
-    await controllers.ready(async () => (await this.send("GET", `${path}/${uid}`, undefined, 404)).status === 404);
+    await this.#send("POST", path, { metadata: { name: uid, ownerReferences } });
+    await controllers.ready(async () => (await this.#send("GET", `${path}/${uid}`, undefined, 404)).status === 404);
   }
 
   async tokenFor(namespace: string, name: string): Promise<string> {
     const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/serviceaccounts`;
-    await this.send("POST", path, { metadata: { name } }, 409);
-    const { body } = await this.send("POST", `${path}/${encodeURIComponent(name)}/token`, {
+    await this.#send("POST", path, { metadata: { name } }, 409);
+    const { body } = await this.#send("POST", `${path}/${encodeURIComponent(name)}/token`, {
       spec: { expirationSeconds: YEAR_S },
     });
     return (JSON.parse(body) as { status: { token: string } }).status.token;
   }
 
-  private async send(method: string, path: string, json?: object, tolerated?: number) {
+  async #send(method: string, path: string, json?: object, tolerated?: number) {
     const { url, ca, token } = this.access;
     const headers = { authorization: `Bearer ${token}`, accept: ACCEPT, "content-type": "application/json" };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { startCluster } from "./cluster.ts";
-import { Sandbox } from "./sandbox.ts";
+import { Sandbox } from "./programs/sandbox.ts";
 
 const crd = (kind) => ({
   apiVersion: "apiextensions.k8s.io/v1",

@@ -8,9 +8,9 @@ import { Admin } from "./admin.ts";
 import { newPrivateKey, newServerTls, type ServerTls } from "./certificates.ts";
 import { apiServerFlags, controllerManagerFlags, etcdFlags, FILES, PACKAGES } from "./control-plane.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
-import { onFreePort } from "./ports.ts";
-import { programs } from "./programs.ts";
-import { Sandbox, type Program } from "./sandbox.ts";
+import { onFreePort } from "./programs/ports.ts";
+import { programs } from "./programs/programs.ts";
+import { Sandbox, type Program } from "./programs/sandbox.ts";
 
 export interface ClusterOptions {
   /** Run kube-controller-manager: garbage collection, namespace deletion, workloads. Default: true. */

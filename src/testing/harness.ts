@@ -1,26 +1,27 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
 import { Namespace } from "../kube/builtin.ts";
 import { Client } from "../kube/client.ts";
-import { milliseconds, type Duration } from "../kube/duration.ts";
 import { messageOf } from "../kube/errors.ts";
 import type { Kind } from "../kube/kind.ts";
-import { conditionOf, keyOf, statusOf, type Condition, type KubeObject, type Target } from "../kube/object.ts";
+import { keyOf, statusOf, type KubeObject, type Target } from "../kube/object.ts";
 import { whyText } from "../oncall/why.ts";
 import type { Operator, RunOptions } from "../runtime/operator.ts";
 import { accountFor } from "./account.ts";
 import { startCluster, type Cluster, type ClusterOptions } from "./cluster.ts";
+import { redirected } from "./kubeconfig.ts";
 import { memoryLogger, type LogLine } from "./log.ts";
-import { startProxy, type FaultProxy, type ProxyOptions } from "./proxy.ts";
+import { startProxy, type FaultProxy, type ProxyOptions } from "./proxy/proxy.ts";
+import { meets, until, type WaitOptions, type WantedCondition } from "./until.ts";
 
 export interface HarnessOptions extends ClusterOptions {
   /** Kinds from `defineKind`, whose CRDs are installed. */
   kinds?: Kind[];
 }
 
-export interface WaitOptions {
-  /** Default: 60 s. */
-  timeout?: Duration;
+export interface HarnessRunOptions extends RunOptions {
+  /** Sends the operator's requests through this proxy, under the identity that it would have without. */
+  proxy?: FaultProxy;
 }
 
 export interface RunningOperator {
@@ -31,30 +32,8 @@ export interface RunningOperator {
   crash(): Promise<void>;
 }
 
-type Truthy<V> = Exclude<V, false | null | undefined | 0 | "">;
-
-/** Polls until `probe` gives something truthy, and returns that. A probe that throws counts as "not yet". */
-export async function until<V>(
-  probe: () => V | Promise<V>,
-  what = String(probe),
-  { timeout = "60s" }: WaitOptions = {},
-): Promise<Truthy<V>> {
-  const end = performance.now() + milliseconds(timeout);
-  let cause: unknown;
-  for (let pause = 10; performance.now() < end; pause = Math.min(pause * 1.5, 250)) {
-    try {
-      const value = await probe();
-      if (value) return value as Truthy<V>;
-      cause = undefined;
-    } catch (error) {
-      cause = error;
-    }
-    await sleep(pause);
-  }
-  throw new Error(`timed out waiting for ${what}${cause === undefined ? "" : `; last error: ${messageOf(cause)}`}`, {
-    cause,
-  });
-}
+/** How an operator runs in a test: with no Lease, no port, and no context of its own to lead it elsewhere. */
+export const alone = { leaderElection: false, probes: false, metrics: false, context: undefined } as const;
 
 /** A control plane with what tests do most. It works with any test runner. */
 export class Harness {
@@ -74,27 +53,30 @@ export class Harness {
   }
 
   /** Starts an operator against this cluster, under the RBAC generated for it unless given a `kubeconfig` here. */
-  async run(operator: Operator, options: RunOptions = {}): Promise<RunningOperator> {
+  async run(operator: Operator, { proxy, ...options }: HarnessRunOptions = {}): Promise<RunningOperator> {
     const log: LogLine[] = [];
     const crash = (): Promise<void> => operator.stop({ grace: 0 });
     this.defer(crash);
-    const { cluster } = this;
     const declared = operator.definitions.length > 0;
-    const { kubeconfig = declared ? await accountFor(cluster, operator, options) : cluster.kubeconfig, context } =
-      options;
-    await operator.start({
-      log: memoryLogger(log),
-      leaderElection: false,
-      probes: false,
-      metrics: false,
-      ...options,
-      kubeconfig,
-      context,
-    });
+    let { kubeconfig = declared ? await this.kubeconfigFor(operator, options) : this.cluster.kubeconfig } = options;
+    if (proxy) {
+      if (typeof kubeconfig !== "string") throw new Error("with a proxy, give kubeconfig as a path");
+      kubeconfig = await redirected(this.cluster, kubeconfig, proxy.url);
+    }
+    await operator.start({ ...alone, log: memoryLogger(log), ...options, kubeconfig });
     return { log, crash, stop: () => operator.stop() };
   }
 
-  /** A fault proxy; pass its `kubeconfig` to `run`. */
+  /**
+   * The path of a kubeconfig with the permissions that `lastrites manifests` gives this operator, and no others.
+   * Pass the `options` that it will run with.
+   */
+  kubeconfigFor(operator: Operator, options: RunOptions = {}): Promise<string> {
+    const { name, definitions } = operator;
+    return accountFor(this.cluster, this.client, { name, definitions, options: { ...operator.options, ...options } });
+  }
+
+  /** A fault proxy, to give to `run`. */
   async proxy(options?: ProxyOptions): Promise<FaultProxy> {
     const proxy = await startProxy(this.cluster, options);
     this.defer(() => proxy.stop());
@@ -119,25 +101,15 @@ export class Harness {
     );
   }
 
-  /** Waits for a condition of the present generation that has these fields; `status` defaults to `True`. */
+  /** Waits for a condition of the present generation. */
   condition<T extends KubeObject>(
     kind: Kind<T>,
     target: Target,
-    wanted: Pick<Condition, "type"> & Partial<Pick<Condition, "status" | "reason">> & { message?: RegExp },
+    wanted: WantedCondition,
     options?: WaitOptions,
   ): Promise<T> {
-    const { type, status = "True", reason, message = /(?:)/ } = wanted;
-    const test = (object: T): boolean => {
-      const found = conditionOf(object, type);
-      const current = (found?.observedGeneration ?? object.metadata.generation) === object.metadata.generation;
-      return (
-        found?.status === status &&
-        current &&
-        (reason ?? found.reason) === found.reason &&
-        message.test(found.message ?? "")
-      );
-    };
-    test.toString = (): string => `${type}=${status} ${reason ?? ""} ${wanted.message ?? ""}`.trim();
+    const test = (object: T): boolean => meets(object, wanted);
+    test.toString = (): string => inspect(wanted);
     return this.until(kind, target, test, options);
   }
 

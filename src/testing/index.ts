@@ -1,7 +1,7 @@
 export { startCluster, type Cluster, type ClusterOptions } from "./cluster.ts";
-export { onFreePort } from "./ports.ts";
-export { programs, type ProgramsOptions } from "./programs.ts";
-export { Sandbox, type Program, type ProgramOptions } from "./sandbox.ts";
+export { onFreePort } from "./programs/ports.ts";
+export { programs, type ProgramsOptions } from "./programs/programs.ts";
+export { Sandbox, type Program, type ProgramOptions } from "./programs/sandbox.ts";
 export type {
   Interceptor,
   OpenWatch,
@@ -10,11 +10,17 @@ export type {
   Reply,
   RequestMatcher,
   Verdict,
-} from "./interception.ts";
-export { startProxy, type Fault, type FaultProxy, type ProxyOptions } from "./proxy.ts";
-export { Harness, startHarness, until, type HarnessOptions, type RunningOperator } from "./harness.ts";
+} from "./proxy/interception.ts";
+export type { Fault, FaultProxy, ProxyOptions } from "./proxy/proxy.ts";
+export {
+  startHarness,
+  type Harness,
+  type HarnessOptions,
+  type HarnessRunOptions,
+  type RunningOperator,
+} from "./harness.ts";
+export { until, type WaitOptions } from "./until.ts";
 export type { LogLine } from "./log.ts";
-export { startKubelet, type Kubelet, type KubeletOptions, type PodOutcome } from "./kubelet.ts";
-export { accountFor } from "./account.ts";
+export { startKubelet, type Kubelet, type KubeletOptions, type PodOutcome } from "./kubelet/kubelet.ts";
 export { explore, ExplorationError, type Exploration } from "./explorer/explore.ts";
 export type { ExploreOptions, FaultKind, Outlets, Scenario, Stage } from "./explorer/scenario.ts";

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
+import type { ServerTls } from "./certificates.ts";
 
 export interface Access {
   url: string;
@@ -26,13 +27,13 @@ export async function writeKubeconfig(dir: string, { url, ca, token, namespace }
   return path;
 }
 
-/** Who a kubeconfig from {@link writeKubeconfig} is for. */
-export function readIdentity(text: string): Pick<Access, "token" | "namespace"> {
-  const { users, contexts } = parse(text) as {
+/** Writes a kubeconfig that has the identity of the one at `path`, and leads to a proxy at `url`. */
+export async function redirected(cluster: { dir: string; tls: ServerTls }, path: string, url: string): Promise<string> {
+  const { users, contexts } = parse(await readFile(path, "utf8")) as {
     users?: { user?: { token?: string } }[];
     contexts?: { context?: { namespace?: string } }[];
   };
   const token = users?.[0]?.user?.token;
-  if (!token) throw new Error("The kubeconfig has no bearer token. Use one from cluster.kubeconfigFor().");
-  return { token, namespace: contexts?.[0]?.context?.namespace };
+  if (!token) throw new Error("The kubeconfig has no bearer token. Use one from kubeconfigFor().");
+  return writeKubeconfig(cluster.dir, { url, ca: cluster.tls.ca, token, namespace: contexts?.[0]?.context?.namespace });
 }

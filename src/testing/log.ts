@@ -6,14 +6,13 @@ export interface LogLine {
   [field: string]: unknown;
 }
 
-/** A logger that appends to `lines`. */
-export function memoryLogger(lines: LogLine[], bound: object = {}): Logger {
+export function loggerTo(write: (line: LogLine) => void, bound: object = {}): Logger {
   const at =
     (level: LogLine["level"]): Logger["info"] =>
     (fields, msg = "") =>
-      void lines.push(
-        typeof fields === "string" ? { ...bound, level, msg: fields } : { ...bound, ...fields, level, msg },
-      );
-  const child = (fields: object): Logger => memoryLogger(lines, { ...bound, ...fields });
+      write(typeof fields === "string" ? { ...bound, level, msg: fields } : { ...bound, ...fields, level, msg });
+  const child = (fields: object): Logger => loggerTo(write, { ...bound, ...fields });
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error"), child };
 }
+
+export const memoryLogger = (lines: LogLine[]): Logger => loggerTo((line) => lines.push(line));

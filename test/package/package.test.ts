@@ -5,8 +5,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, describe, expect, test } from "vitest";
-import { programs } from "../../src/testing/programs.ts";
-import { Sandbox } from "../../src/testing/sandbox.ts";
+import { programs, Sandbox } from "../../src/testing/index.ts";
 
 const sandbox = new Sandbox("package");
 afterAll(() => sandbox.close());
@@ -98,7 +97,7 @@ describe.for(journeys)("a new user, from $from, on $on,", ({ from, source, on, n
     const dev = sandbox.start(join(project, "node_modules/.bin/lastrites"), ["dev"], { cwd: project, env: user.env });
     const says = (text) => dev.ready(() => dev.output.includes(text));
     await says("started");
-    const [, kubeconfig, kubectlPath] = /KUBECONFIG='(.+)'\s+'(.+)' get/.exec(dev.output)!;
+    const [, kubeconfig, kubectlPath] = /KUBECONFIG='?(.+?)'?\n\s+'?(.+?)'? get/.exec(dev.output)!;
     const kubectl = (...args) => user.run(project, kubectlPath, "--kubeconfig", kubeconfig, ...args);
     await kubectl("apply", "-f", "sample.yaml");
     await says("queue default/sample main: stored in north");

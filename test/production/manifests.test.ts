@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { Client, ConfigMap, Deployment, done, need, Operator, Pod, Secret, watches } from "lastrites";
-import { accountFor, until } from "lastrites/testing";
+import { until } from "lastrites/testing";
 import { useHarness } from "../harness.ts";
 import { name, Widget } from "./fixture.ts";
 
@@ -88,12 +88,12 @@ test("its account lets needs, watches, scopes and Events work, and refuses the r
     reconcile: (_, ctx) => (ctx.cached(ConfigMap), ctx.event("Normal", "Built", "it is built"), done()),
     cleanup: () => done(),
   });
-  const kubeconfig = await accountFor(cluster, operator);
-  const proxy = await harness.proxy({ kubeconfig });
+  const kubeconfig = await harness.kubeconfigFor(operator);
+  const proxy = await harness.proxy();
   const secret = await client.create(Secret, { metadata: { name: "key", namespace } });
   const metadata = { name: "a", namespace, labels: { mine: "yes" } };
   const widget = await until(() => client.create(Widget, { metadata, spec: {} }));
-  const running = await harness.run(operator, { kubeconfig: proxy.kubeconfig, leaderElection: true });
+  const running = await harness.run(operator, { kubeconfig, proxy, leaderElection: true });
   await harness.ready(Widget, widget);
   await client.patch(Widget, widget, { metadata: { labels: null } });
   await harness.until(Widget, widget, ({ metadata }) => !metadata.finalizers);

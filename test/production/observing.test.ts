@@ -4,7 +4,7 @@ import { trace } from "@opentelemetry/api";
 import { Counter, register } from "prom-client";
 import { afterEach, expect, test, vi } from "vitest";
 import { annotations, CustomResourceDefinition, defineKind, done, Lease, Operator, step, wait, z } from "lastrites";
-import { accountFor, until } from "lastrites/testing";
+import { until } from "lastrites/testing";
 import { useHarness } from "../harness.ts";
 import { get, name, Widget } from "./fixture.ts";
 import { findPromtool } from "./promtool.ts";
@@ -122,7 +122,7 @@ test("started under a CRD that is being deleted, it says so, is not ready, and f
 test("an operator is warned if it serves the namespace that its account is in, and only then", async () => {
   const declared = new Operator({ name });
   declared.control(Widget, { cleanup, namespaceSelector: {} });
-  const kubeconfig = await accountFor(cluster, declared);
+  const kubeconfig = await harness.kubeconfigFor(declared);
   const home = JSON.parse(readFileSync(kubeconfig, "utf8")).contexts[0].context.namespace;
   const warnings = async (controller, options = {}) => {
     const running = await start(controller, { kubeconfig, ...options });

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { ConfigMap, done, Lease, Operator, step } from "lastrites";
-import { accountFor, Sandbox, startHarness, until } from "lastrites/testing";
+import { Sandbox, startHarness, until } from "lastrites/testing";
 import { get, name, timing, Widget } from "./fixture.ts";
 
 const harness = await startHarness({ kinds: [Widget], controllers: false });
@@ -105,8 +105,8 @@ describe.concurrent("two replicas", () => {
       leaderElection: { ...timing, ...times, identity, namespace },
       metrics: 0,
     };
-    const proxy = await harness.proxy({ kubeconfig: await accountFor(cluster, operator, options) });
-    return { operator, proxy, ...(await harness.run(operator, { ...options, kubeconfig: proxy.kubeconfig })) };
+    const proxy = await harness.proxy();
+    return { operator, proxy, ...(await harness.run(operator, { ...options, proxy })) };
   }
   const forEver = { leaseDuration: "1h", renewDeadline: "59m" };
 

@@ -2,7 +2,6 @@ import pLimit from "p-limit";
 import { milliseconds } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { digest } from "../../lifecycle/record.ts";
-import { accountFor } from "../account.ts";
 import type { Harness } from "../harness.ts";
 import { faultKinds, type ExploreOptions, type FaultKind, type Scenario, type Stage } from "./scenario.ts";
 import { START, Trial, type Case, type Setting } from "./trial.ts";
@@ -74,7 +73,7 @@ export async function explore(
     scenarioOn,
     timeout: milliseconds(timeout),
     identityOf: async (operator) =>
-      options.kubeconfig ?? (account ??= accountFor(harness.cluster, operator, { namespaces: undefined })),
+      options.kubeconfig ?? (account ??= harness.kubeconfigFor(operator, { namespaces: undefined })),
   };
   async function run(planned?: Case): Promise<{ trial: Trial; state: string[] }> {
     const trial = new Trial(setting, await harness.namespace(), planned);

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../kube/errors.ts";
 import type { Operator } from "../../runtime/operator.ts";
-import type { Harness } from "../harness.ts";
+import { alone, type Harness } from "../harness.ts";
 import { memoryLogger, type LogLine } from "../log.ts";
-import { startProxy, type FaultProxy } from "../proxy.ts";
+import { startProxy, type FaultProxy } from "../proxy/proxy.ts";
 import type { Outlets } from "./scenario.ts";
 import { writeIn, type Write } from "./writes.ts";
 
@@ -51,13 +51,10 @@ export class Incarnation {
   async start(operator: Operator, harness: Harness, identity: string, namespace: string): Promise<void> {
     const kubeconfig = await this.#route(harness, identity);
     this.#operator = operator;
-    const alone = { leaderElection: false, probes: false, metrics: false } as const;
     const log = memoryLogger(this.log);
-    await operator
-      .start({ ...alone, kubeconfig, context: undefined, namespaces: [namespace], log })
-      .catch((cause: unknown) => {
-        if (!this.#crashed) throw new Error(`the operator did not start: ${messageOf(cause)}`, { cause });
-      });
+    await operator.start({ ...alone, kubeconfig, namespaces: [namespace], log }).catch((cause: unknown) => {
+      if (!this.#crashed) throw new Error(`the operator did not start: ${messageOf(cause)}`, { cause });
+    });
   }
 
   /** From this instant nothing gets out, whatever code of the operator's still runs. */

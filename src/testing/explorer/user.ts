@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../kube/client.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { Kind } from "../../kube/kind.ts";
-import { conditionOf, keyOf, type KubeObject, type Target } from "../../kube/object.ts";
+import { keyOf, type KubeObject, type Target } from "../../kube/object.ts";
 import { whyText } from "../../oncall/why.ts";
+import { meets } from "../until.ts";
 import type { Stage } from "./scenario.ts";
 
 const POLL_MS = 200;
@@ -62,9 +63,7 @@ export class User {
   readonly ready: Stage["ready"] = (kind, target) => {
     const probe = async () => {
       const object = await this.client.get(kind, target);
-      const ready = object && conditionOf(object, "Ready");
-      const generation = object?.metadata.generation;
-      return ready?.status === "True" && (ready.observedGeneration ?? generation) === generation ? object : undefined;
+      return object && meets(object, { type: "Ready" }) ? object : undefined;
     };
     return this.#wait(probe, () => this.#explain(kind, target, "be ready"));
   };

@@ -1,5 +1,5 @@
 /** The two faults of what an operator sees. `lull` resolves when neither it nor the scenario can go further. */
-import type { FaultProxy } from "../proxy.ts";
+import type { FaultProxy } from "../proxy/proxy.ts";
 
 /**
  * From now on each event waits for a lull, so the operator acts on each state after it has passed. A watch keeps its

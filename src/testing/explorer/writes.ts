@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../kube/object.ts";
-import type { ProxiedRequest, Reply } from "../interception.ts";
+import type { ProxiedRequest, Reply } from "../proxy/interception.ts";
 
 /** A write that the API server stored. */
 export interface Write {

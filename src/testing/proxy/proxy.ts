@@ -1,6 +1,4 @@
-import { readFile } from "node:fs/promises";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "./cluster.ts";
+import type { Cluster } from "../cluster.ts";
 import {
   failure,
   matches,
@@ -10,11 +8,11 @@ import {
   type ProxiedRequest,
   type RequestMatcher,
 } from "./interception.ts";
-import { readIdentity, writeKubeconfig } from "./kubeconfig.ts";
+import { redirected } from "../kubeconfig.ts";
 import { Relay } from "./relay.ts";
 
 export interface ProxyOptions {
-  /** Whose token the proxy's kubeconfig has: one from `cluster.kubeconfigFor`. Default: the administrator's. */
+  /** Whose token the proxy's kubeconfig has: one from `kubeconfigFor`. Default: the administrator's. */
   kubeconfig?: string;
   /** Keep every request and event. Default: true. Turn it off for a long run. */
   record?: boolean;
@@ -43,11 +41,10 @@ interface FaultControl {
  *     await lost.hit;
  */
 export async function startProxy(cluster: Cluster, options: ProxyOptions = {}): Promise<FaultProxy> {
-  const identity = readIdentity(await readFile(options.kubeconfig ?? cluster.kubeconfig, "utf8"));
   const relay = new Relay(cluster.url, cluster.tls);
   const url = await relay.listen();
   try {
-    const kubeconfig = await writeKubeconfig(cluster.dir, { url, ca: cluster.tls.ca, ...identity });
+    const kubeconfig = await redirected(cluster, options.kubeconfig ?? cluster.kubeconfig, url);
     return new FaultProxy(relay, url, kubeconfig, options.record ?? true);
   } catch (error) {
     await relay.close();
@@ -60,8 +57,8 @@ export class FaultProxy {
   readonly requests: ProxiedRequest[] = [];
   /** Every event that the API server sent since `clearLog()`, delivered or not. */
   readonly events: { request: ProxiedRequest; event: ProxiedEvent }[] = [];
-  private readonly faults = new Set<Fault>();
-  private readonly barriers = new Set<() => Promise<boolean>>();
+  readonly #faults = new Set<Fault>();
+  readonly #barriers = new Set<() => Promise<boolean>>();
 
   constructor(
     private readonly relay: Relay,
@@ -71,7 +68,7 @@ export class FaultProxy {
     record: boolean,
   ) {
     relay.admit = async () => {
-      for (const passes of this.barriers) if (!(await passes())) return false;
+      for (const passes of this.#barriers) if (!(await passes())) return false;
       return true;
     };
     if (!record) return;
@@ -94,7 +91,7 @@ export class FaultProxy {
     this.requests.length = this.events.length = 0;
   }
 
-  /** The hook that every fault is built on. Gives a function that removes it; `restore()` does not. */
+  /** What every fault is built on. Gives a function that removes it; `restore()` does not. */
   intercept(interceptor: Interceptor): () => void {
     this.relay.interceptors.add(interceptor);
     return () => void this.relay.interceptors.delete(interceptor);
@@ -102,22 +99,22 @@ export class FaultProxy {
 
   /** Closes every connection, and each new one, until `restore()`. */
   cut(): void {
-    this.barriers.add(() => Promise.resolve(false));
+    this.#barriers.add(() => Promise.resolve(false));
     this.relay.disconnect();
   }
 
   /** Connections stay open and nothing flows, until `restore()`. */
   blackHole(): void {
-    this.fault(Infinity, ({ released }) => {
-      this.barriers.add(() => released.then(() => true));
+    this.#fault(Infinity, ({ released }) => {
+      this.#barriers.add(() => released.then(() => true));
       return { request: () => released, response: () => released, event: () => released };
     });
   }
 
   /** Ends every fault. */
   restore(): void {
-    this.barriers.clear();
-    for (const fault of this.faults) fault.release();
+    this.#barriers.clear();
+    for (const fault of this.#faults) fault.release();
   }
 
   /** Answers with an error, and forwards nothing. `retryAfter` is in seconds, by default 1 for a 429. */
@@ -128,12 +125,12 @@ export class FaultProxy {
       ...(retryAfter === undefined ? {} : { "retry-after": `${retryAfter}` }),
     };
     const reply = { status, headers, body: JSON.stringify(failure(status, retryAfter)) };
-    return this.fault(times, ({ strike }) => ({ match, request: (request) => (strike(request) ? reply : undefined) }));
+    return this.#fault(times, ({ strike }) => ({ match, request: (request) => (strike(request) ? reply : undefined) }));
   }
 
   /** A write lands, and its connection closes before the reply. Reads and refused writes are left alone. */
   loseReply(match: RequestMatcher, { times = 1 } = {}): Fault {
-    return this.fault(times, ({ strike }) => ({
+    return this.#fault(times, ({ strike }) => ({
       match,
       response: (request, { status }) => (request.write && status < 300 && strike(request) ? "drop" : undefined),
     }));
@@ -141,7 +138,7 @@ export class FaultProxy {
 
   /** Keeps a request from the API server until released. */
   holdRequest(match: RequestMatcher, { times = 1 } = {}): Fault {
-    return this.fault(times, ({ strike, released }) => ({
+    return this.#fault(times, ({ strike, released }) => ({
       match,
       request: (request) => (strike(request) ? released : undefined),
     }));
@@ -149,7 +146,7 @@ export class FaultProxy {
 
   /** Keeps the API server's reply from the caller until released. */
   holdReply(match: RequestMatcher, { times = 1 } = {}): Fault {
-    return this.fault(times, ({ strike, released }) => ({
+    return this.#fault(times, ({ strike, released }) => ({
       match,
       response: (request) => (strike(request) ? released : undefined),
     }));
@@ -157,18 +154,9 @@ export class FaultProxy {
 
   /** A stale view: events queue up, and arrive in order when released. */
   holdEvents(match: RequestMatcher = {}): Fault {
-    return this.fault(Infinity, ({ strike, released }) => ({
+    return this.#fault(Infinity, ({ strike, released }) => ({
       match,
       event: (_, { request }) => (strike(request) ? released : undefined),
-    }));
-  }
-
-  /** Each event waits `ms`, after the one before it. */
-  delayEvents(match: RequestMatcher, ms: number): Fault {
-    return this.fault(Infinity, ({ strike, released }) => ({
-      match,
-      event: (_, { request }) =>
-        strike(request) ? Promise.race([sleep(ms, undefined, { ref: false }), released]) : undefined,
     }));
   }
 
@@ -179,12 +167,12 @@ export class FaultProxy {
       // Bookmarks go too, or a watch that ended meanwhile would resume past what it missed.
       event: (_, { request }) => (strike(request) ? "drop" : undefined),
     });
-    return this.fault(Infinity, interceptor, () => this.expireWatches(match));
+    return this.#fault(Infinity, interceptor, () => this.expireWatches(match));
   }
 
   /** Drops changes from a watch that stays open, which no API server does. Bookmarks and errors still arrive. */
   dropEvents(match: RequestMatcher = {}, { times = Infinity } = {}): Fault {
-    return this.fault(times, ({ strike }) => ({
+    return this.#fault(times, ({ strike }) => ({
       match,
       event: (event, { request }) => (isChange(event) && strike(request) ? "drop" : undefined),
     }));
@@ -221,7 +209,7 @@ export class FaultProxy {
     this.restore();
   }
 
-  private fault(times: number, interceptor: (control: FaultControl) => Interceptor, atEnd?: () => void): Fault {
+  #fault(times: number, interceptor: (control: FaultControl) => Interceptor, atEnd?: () => void): Fault {
     let onHit: (request: ProxiedRequest) => void;
     let onRelease: () => void;
     const released = new Promise<void>((resolve) => (onRelease = resolve));
@@ -230,7 +218,7 @@ export class FaultProxy {
       hit: new Promise<ProxiedRequest>((resolve) => (onHit = resolve)),
       release: () => {
         remove();
-        if (this.faults.delete(fault)) atEnd?.();
+        if (this.#faults.delete(fault)) atEnd?.();
         onRelease();
       },
     };
@@ -241,7 +229,7 @@ export class FaultProxy {
       return true;
     };
     const remove = this.intercept(interceptor({ strike, released }));
-    this.faults.add(fault);
+    this.#faults.add(fault);
     return fault;
   }
 }

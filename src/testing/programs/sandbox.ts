@@ -80,7 +80,7 @@ export class Program {
   /** Waits for it to end, and throws with its output unless it succeeded. */
   async succeeded(): Promise<void> {
     const status = await this.exited;
-    if (status !== 0) throw this.failure(`failed (${status})`);
+    if (status !== 0) throw this.#failure(`failed (${status})`);
   }
 
   /** Waits until `probe` gives true. A probe that throws means "not yet"; a program that ends first is an error. */
@@ -93,10 +93,10 @@ export class Program {
       } catch (error) {
         cause = error;
       }
-      if (Date.now() > deadline) throw this.failure(`was not ready in ${timeoutMs / 1000} s`, cause);
+      if (Date.now() > deadline) throw this.#failure(`was not ready in ${timeoutMs / 1000} s`, cause);
       await sleep(50);
     }
-    throw this.failure(`ended (${await this.exited}) before it was ready`);
+    throw this.#failure(`ended (${await this.exited}) before it was ready`);
   }
 
   async stop(): Promise<void> {
@@ -106,7 +106,7 @@ export class Program {
     clearTimeout(timer);
   }
 
-  private failure(what: string, cause?: unknown): Error {
+  #failure(what: string, cause?: unknown): Error {
     return new Error(`${this.name} ${what}:\n${this.output.trim().split("\n").slice(-12).join("\n")}`, { cause });
   }
 }
@@ -120,29 +120,29 @@ export class Program {
  */
 export class Sandbox {
   readonly dir: string;
-  private readonly janitor: ChildProcess;
-  private readonly swept: Promise<unknown>;
-  private readonly programs = new Set<Program>();
-  private closed = false;
+  readonly #janitor: ChildProcess;
+  readonly #swept: Promise<unknown>;
+  readonly #programs = new Set<Program>();
+  #closed = false;
 
   constructor(name: string, parent = tmpdir()) {
     this.dir = resolve(parent, `lastrites-${name}-${randomBytes(6).toString("hex")}`);
     // Detached, so that a signal to our whole process group spares it.
-    this.janitor = spawn("/bin/sh", ["-c", JANITOR, "lastrites-janitor", this.dir], {
+    this.#janitor = spawn("/bin/sh", ["-c", JANITOR, "lastrites-janitor", this.dir], {
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     });
-    this.swept = once(this.janitor, "exit");
+    this.#swept = once(this.#janitor, "exit");
     try {
       mkdirSync(this.dir, { mode: 0o700 });
     } catch (error) {
-      this.janitor.kill("SIGKILL");
+      this.#janitor.kill("SIGKILL");
       throw error;
     }
   }
 
   start(command: string, args: string[], { stopSignal = "SIGKILL", ...options }: ProgramOptions = {}): Program {
-    if (this.closed) throw new Error(`Cannot start ${basename(command)}: its sandbox is closed.`);
+    if (this.#closed) throw new Error(`Cannot start ${basename(command)}: its sandbox is closed.`);
     const child = spawn("/bin/sh", ["-c", ON_CUE, "sh", command, ...args], {
       cwd: this.dir,
       ...options,
@@ -150,27 +150,27 @@ export class Sandbox {
     });
     const program = new Program(basename(command), child, stopSignal);
     if (program.pid === undefined) return program;
-    this.programs.add(program);
+    this.#programs.add(program);
     void program.exited.then(() => {
       // Its pid may now be given to a stranger.
-      this.programs.delete(program);
-      this.tellJanitor();
+      this.#programs.delete(program);
+      this.#tellJanitor();
     });
     // A program that is stopped before its cue breaks the pipe; `exited` reports that.
     child.stdin.on("error", () => {});
-    this.tellJanitor(() => child.stdin.end("\n"));
+    this.#tellJanitor(() => child.stdin.end("\n"));
     return program;
   }
 
   async close(): Promise<void> {
-    this.closed = true;
-    await Promise.all([...this.programs].map((program) => program.stop()));
-    this.janitor.stdin?.end();
-    await this.swept;
+    this.#closed = true;
+    await Promise.all([...this.#programs].map((program) => program.stop()));
+    this.#janitor.stdin?.end();
+    await this.#swept;
   }
 
-  private tellJanitor(then?: () => void): void {
-    const running = [...this.programs].map(({ stopSignal, pid }) => `${stopSignal.slice("SIG".length)}:${pid}`);
-    this.janitor.stdin?.write(`${running.join(" ")}\n`, then);
+  #tellJanitor(then?: () => void): void {
+    const running = [...this.#programs].map(({ stopSignal, pid }) => `${stopSignal.slice("SIG".length)}:${pid}`);
+    this.#janitor.stdin?.write(`${running.join(" ")}\n`, then);
   }
 }

@@ -1,13 +1,13 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ContainerState, PodStatus } from "kubernetes-types/core/v1.d.ts";
-import { PersistentVolumeClaim, Pod } from "../kube/builtin.ts";
-import { Client, type MergePatch } from "../kube/client.ts";
-import { ApiError, ConnectionError, messageOf } from "../kube/errors.ts";
-import { isTerminating, timestamp } from "../kube/object.ts";
-import type { Cluster } from "./cluster.ts";
-import { invocationsOf, Missing, type Invocation, type PodObject } from "./kubelet-env.ts";
-import { Sandbox } from "./sandbox.ts";
+import { PersistentVolumeClaim, Pod } from "../../kube/builtin.ts";
+import { Client, type MergePatch } from "../../kube/client.ts";
+import { ApiError, ConnectionError, messageOf } from "../../kube/errors.ts";
+import { isTerminating, timestamp } from "../../kube/object.ts";
+import type { Cluster } from "../cluster.ts";
+import { invocationsOf, Missing, type Invocation, type PodObject } from "./containers.ts";
+import { Sandbox } from "../programs/sandbox.ts";
 
 interface Exit {
   exitCode: number;
@@ -47,6 +47,8 @@ const POLL_MS = 100;
  */
 export function startKubelet(cluster: Pick<Cluster, "kubeconfig">, options: KubeletOptions = {}): Kubelet {
   const stopping = new AbortController();
+  // Each Pod's request listens for the abort while it waits out a 429.
+  setMaxListeners(0, stopping.signal);
   const client = new Client({ kubeconfig: cluster.kubeconfig, name: "kubelet" }).with({ signal: stopping.signal });
   const sandbox = options.execute ? new Sandbox("kubelet") : undefined;
   const started = new Map<string, { kill: AbortController; exits?: Exit[] }>();

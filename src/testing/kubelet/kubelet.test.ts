@@ -1,6 +1,6 @@
 import { ConfigMap, Job, PersistentVolumeClaim, Pod, Secret, StatefulSet } from "lastrites";
 import { startHarness, startKubelet, until } from "lastrites/testing";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 
 const harness = await startHarness();
 const { client } = harness;
@@ -99,4 +99,19 @@ describe.concurrent("the stand-in kubelet", () => {
     await client.delete(Pod, running);
     await harness.gone(Pod, running);
   });
+});
+
+test("many Pods that wait out a busy server together cause no warning", async () => {
+  const [namespace, proxy] = [await harness.namespace(), await harness.proxy()];
+  const spec = { restartPolicy: "Never", containers: [{ name: "main", image: "none" }] };
+  const create = (_, index) => until(() => client.create(Pod, { metadata: { namespace, name: `p${index}` }, spec }));
+  const pods = await Promise.all(Array.from({ length: 16 }, create));
+  const warn = vi.fn();
+  process.on("warning", warn);
+  onTestFinished(() => void process.off("warning", warn));
+  proxy.fail("/binding", 429, { times: pods.length });
+  const kubelet = startKubelet(proxy, { namespace });
+  harness.defer(() => kubelet.stop());
+  for (const pod of pods) await phase(pod, "Succeeded");
+  expect(warn).not.toHaveBeenCalled();
 });

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Agent, request } from "undici";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
-import { startCluster } from "./cluster.ts";
+import { startCluster } from "../cluster.ts";
 import { startProxy } from "./proxy.ts";
 
 let cluster, proxy, dispatcher, label;
@@ -121,9 +121,9 @@ test("nothing crosses a black hole until it is restored", async () => {
   await until(() => seen).toEqual(["early", "late"]);
 });
 
-test.each(["holdEvents", "delayEvents"])("%s keeps events back, in order", async (fault) => {
+test("holdEvents keeps events back, in order", async () => {
   const seen = await watch();
-  const stale = proxy[fault]("/configmaps", 600_000);
+  const stale = proxy.holdEvents("/configmaps");
   await create(cluster, `a-${label}`);
   await stale.hit;
   await create(cluster, `b-${label}`);

@@ -4,7 +4,7 @@ import { Agent, createServer as createHttpsServer, request as httpsRequest } fro
 import { createServer, type AddressInfo, type Server, type Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
-import type { ServerTls } from "./certificates.ts";
+import type { ServerTls } from "../certificates.ts";
 import {
   matches,
   type Interceptor,
@@ -27,26 +27,26 @@ export class Relay {
   readonly watches = new Set<OpenWatch>();
   /** Decides on each new connection, before its TLS handshake. */
   admit: () => Promise<boolean> = () => Promise.resolve(true);
-  private readonly sockets = new Set<Socket>();
-  private readonly agent: Agent;
-  private readonly server: Server;
+  readonly #sockets = new Set<Socket>();
+  readonly #agent: Agent;
+  readonly #server: Server;
 
   constructor(
     private readonly upstream: string,
     tls: ServerTls,
   ) {
-    this.agent = new Agent({ secureContext: createSecureContext({ ca: tls.ca }), keepAlive: true });
+    this.#agent = new Agent({ secureContext: createSecureContext({ ca: tls.ca }), keepAlive: true });
     // No timeouts: a connection fails only when a test says so.
     const https = createHttpsServer(
       { cert: tls.cert, key: tls.key, keepAliveTimeout: 0, requestTimeout: 0 },
       (incoming, outgoing) => {
         // When the far side breaks, so does the near one.
-        this.relay(incoming, outgoing).catch(() => outgoing.destroy());
+        this.#relay(incoming, outgoing).catch(() => outgoing.destroy());
       },
     );
-    this.server = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
-      this.sockets.add(socket);
-      socket.on("close", () => this.sockets.delete(socket)).on("error", () => socket.destroy());
+    this.#server = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
+      this.#sockets.add(socket);
+      socket.on("close", () => this.#sockets.delete(socket)).on("error", () => socket.destroy());
       void this.admit().then((admitted) =>
         admitted && !socket.destroyed ? https.emit("connection", socket) : socket.destroy(),
       );
@@ -55,43 +55,43 @@ export class Relay {
 
   /** Gives its URL. */
   async listen(): Promise<string> {
-    await once(this.server.listen(0, "127.0.0.1"), "listening");
-    return `https://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+    await once(this.#server.listen(0, "127.0.0.1"), "listening");
+    return `https://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
   }
 
   disconnect(): void {
-    for (const socket of this.sockets) socket.destroy();
+    for (const socket of this.#sockets) socket.destroy();
     this.watches.clear();
   }
 
   async close(): Promise<void> {
-    const closed = new Promise((resolve) => this.server.close(resolve));
+    const closed = new Promise((resolve) => this.#server.close(resolve));
     this.disconnect();
-    this.agent.destroy();
+    this.#agent.destroy();
     await closed;
   }
 
-  private async relay(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  async #relay(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const body = await buffer(incoming);
     const request = describe(incoming, body);
-    let verdict = await this.consult(request, (interceptor) => interceptor.request?.(request));
+    let verdict = await this.#consult(request, (interceptor) => interceptor.request?.(request));
     if (!verdict) {
       if (incoming.socket.destroyed) return;
-      const answer = await this.forward(incoming, body, outgoing, request);
+      const answer = await this.#forward(incoming, body, outgoing, request);
       const status = (request.upstreamStatus = answer.statusCode ?? 0);
       const headers = without(answer.headers, NOT_RELAYED);
       if (request.watch && status === 200) {
         outgoing.writeHead((request.status = status), headers).flushHeaders();
-        return this.stream(request, answer, outgoing);
+        return this.#stream(request, answer, outgoing);
       }
       const reply = { status, headers, body: await buffer(answer) };
-      verdict = (await this.consult(request, (interceptor) => interceptor.response?.(request, reply))) ?? reply;
+      verdict = (await this.#consult(request, (interceptor) => interceptor.response?.(request, reply))) ?? reply;
     }
     if (verdict === "drop" || incoming.socket.destroyed) outgoing.destroy();
     else outgoing.writeHead((request.status = verdict.status), verdict.headers).end(verdict.body);
   }
 
-  private forward(
+  #forward(
     incoming: IncomingMessage,
     body: Buffer,
     outgoing: ServerResponse,
@@ -99,14 +99,14 @@ export class Relay {
   ): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const headers = { ...without(incoming.headers, NOT_RELAYED), "content-length": body.length };
-      const options = { path: incoming.url, method: incoming.method, headers, agent: this.agent };
+      const options = { path: incoming.url, method: incoming.method, headers, agent: this.#agent };
       const forwarded = httpsRequest(this.upstream, options, resolve).on("error", reject).end(body);
       // A write that was sent runs to its end, so that the log can say whether it landed.
       if (request.watch) outgoing.on("close", () => forwarded.destroy());
     });
   }
 
-  private async stream(request: ProxiedRequest, answer: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  async #stream(request: ProxiedRequest, answer: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const write = (data: string | Buffer) => void (outgoing.writableEnded || outgoing.write(data));
     const watch: OpenWatch = {
       request,
@@ -124,7 +124,7 @@ export class Relay {
     } else {
       for await (const line of lines(answer)) {
         const event = JSON.parse(line) as ProxiedEvent;
-        if (!(await this.consult(request, (interceptor) => interceptor.event?.(event, watch)))) watch.send(event);
+        if (!(await this.#consult(request, (interceptor) => interceptor.event?.(event, watch)))) watch.send(event);
       }
     }
     // The end of a stream is traffic too: a black hole must swallow it.
@@ -132,7 +132,7 @@ export class Relay {
   }
 
   /** Asks the interceptors, oldest first, until one has a verdict. */
-  private async consult(
+  async #consult(
     request: ProxiedRequest,
     ask: (interceptor: Interceptor) => Verdict | Promise<Verdict>,
   ): Promise<Verdict> {

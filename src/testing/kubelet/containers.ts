@@ -1,7 +1,7 @@
 import type { Container, EnvVarSource } from "kubernetes-types/core/v1.d.ts";
-import { ConfigMap, Secret, type Pod } from "../kube/builtin.ts";
-import type { Client } from "../kube/client.ts";
-import type { ObjectOf } from "../kube/kind.ts";
+import { ConfigMap, Secret, type Pod } from "../../kube/builtin.ts";
+import type { Client } from "../../kube/client.ts";
+import type { ObjectOf } from "../../kube/kind.ts";
 
 export type PodObject = ObjectOf<typeof Pod>;
 type Env = Record<string, string>;
