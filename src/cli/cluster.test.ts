@@ -11,7 +11,7 @@ test("the printed commands work, and Ctrl-C leaves nothing", async () => {
   const cli = spawn(process.execPath, command, { stdio: ["ignore", "pipe", "ignore"] });
   onTestFinished(() => void cli.kill("SIGKILL"));
   const printed = String(await once(cli.stdout, "data"));
-  const dir = dirname(/KUBECONFIG='(.*)'/.exec(printed)[1]);
+  const dir = dirname(/KUBECONFIG='?([^'\n]+)/.exec(printed)[1]);
   const commands = printed.match(/^ {2}.*/gm).join("\n");
   expect(execFileSync("/bin/sh", ["-c", commands], { env: { HOME: dir }, encoding: "utf8" })).toContain("kube-system");
 

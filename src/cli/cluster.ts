@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { directionsTo } from "./directions.ts";
 
 export function registerCluster(program: Command): void {
   program
@@ -9,6 +8,7 @@ export function registerCluster(program: Command): void {
     .option("--no-controllers", "leave out the garbage collector and the other controllers")
     .action(async ({ controllers }: { controllers: boolean }) => {
       const { startCluster } = await import("../testing/cluster.ts");
+      const { directionsTo } = await import("./directions.ts");
       console.error("Starting a local control plane");
       const cluster = await startCluster({ controllers });
       const interrupted = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));

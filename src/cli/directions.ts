@@ -1,6 +1,5 @@
+import { quoted } from "../oncall/text.ts";
 import type { Cluster } from "../testing/cluster.ts";
-
-const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** How to reach a local control plane from another terminal. */
 export const directionsTo = (cluster: Cluster): string =>

@@ -8,7 +8,7 @@ export function registerInit(program: Command): void {
     .option("--kind <Kind>", "the kind to define", "Bucket")
     .option("--group <domain>", "its API group, a domain of yours", "example.com")
     .action(async (dir: string, names: { kind: string; group: string }) => {
-      const { scaffold } = await import("../manifests/scaffold.ts");
+      const { scaffold } = await import("./init/scaffold.ts");
       const files = await scaffold(dir, names);
       console.log(`Wrote ${files.length} files to ${dir}. There, run:
 

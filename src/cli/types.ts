@@ -15,19 +15,17 @@ export function registerTypes(program: Command): void {
     .option("--crd <names...>", "read these CRDs from the cluster")
     .addHelpText("after", examples);
   withConnectionFlags(command).action(
-    async (paths: string[], { crd = [], ...flags }: ConnectionFlags & { crd?: string[] }) => {
-      if (paths.length + crd.length === 0) throw new Error("give a file, a folder, - for stdin, or --crd NAME");
-      const { definitionNamed, definitionsAt } = await import("../manifests/types-sources.ts");
-      const { typesModule } = await import("../manifests/types.ts");
-      const definitions = [];
-      for (const path of new Set(paths)) definitions.push(...(await definitionsAt(path)));
-      if (crd.length > 0) {
-        const installed = await withClient(flags, (client) =>
-          Promise.all(crd.map((name) => definitionNamed(client, name))),
-        );
-        definitions.push(...installed);
+    async (paths: string[], { crd: names = [], ...flags }: ConnectionFlags & { crd?: string[] }) => {
+      if (paths.length + names.length === 0) throw new Error("give a file, a folder, - for stdin, or --crd NAME");
+      const { crdNamed, crdsAt } = await import("./types/sources.ts");
+      const { typesModule } = await import("./types/module.ts");
+      const crds = [];
+      for (const path of new Set(paths)) crds.push(...(await crdsAt(path)));
+      if (names.length > 0) {
+        const installed = await withClient(flags, (client) => Promise.all(names.map((name) => crdNamed(client, name))));
+        crds.push(...installed);
       }
-      process.stdout.write(typesModule(definitions));
+      process.stdout.write(typesModule(crds));
     },
   );
 }

@@ -3,11 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CustomResourceDefinition } from "../../kube/builtin.ts";
 import { Client } from "../../kube/client.ts";
 import { conditionOf } from "../../kube/object.ts";
-import { applyAll } from "../../manifests/apply.ts";
 import { crdsOf } from "../../manifests/crds.ts";
+import { applyAll } from "../../manifests/document.ts";
 import { launches, type Launch } from "../../runtime/launch.ts";
 import type { RunOptions } from "../../runtime/options.ts";
-import { readableLogger } from "./log.ts";
+import { readableLog } from "./log.ts";
 
 const kubeconfig = process.env.KUBECONFIG;
 
@@ -21,7 +21,7 @@ async function prepare({ definitions }: Launch): Promise<RunOptions> {
     await client.close();
   }
   // tsx kills a process that takes more than 5 s to stop.
-  return { kubeconfig, context: undefined, log: readableLogger(), leaderElection: false, shutdownGrace: "2s" };
+  return { kubeconfig, context: undefined, log: readableLog, leaderElection: false, shutdownGrace: "2s" };
 }
 
 async function established(client: Client, name: string): Promise<void> {

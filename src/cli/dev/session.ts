@@ -9,7 +9,7 @@ import { messageOf } from "../../kube/errors.ts";
 import { entryPath } from "../../manifests/entry.ts";
 import { startCluster, type Cluster } from "../../testing/cluster.ts";
 import { directionsTo } from "../directions.ts";
-import { readableLogger } from "./log.ts";
+import { readableLog } from "./log.ts";
 
 /** The build keeps this file beside the others. */
 const preload = new URL(`preload${extname(import.meta.url)}`, import.meta.url).href;
@@ -35,14 +35,13 @@ export async function develop(entry: string): Promise<void> {
 
 /** Left alone, the garbage collector takes up to 30 s to learn of a new kind. */
 async function keepCollectorInformed(cluster: Cluster): Promise<() => Promise<void>> {
-  const log = readableLogger();
   const client = new Client({ kubeconfig: cluster.kubeconfig });
-  const cache = new Cache({ client, log, watchSeconds: 300 });
+  const cache = new Cache({ client, log: readableLog, watchSeconds: 300 });
   let restarted = Promise.resolve();
   let due = false;
   const restart = (): Promise<void> => {
     due = false;
-    return cluster.restartControllers().catch((error: unknown) => log.error(messageOf(error)));
+    return cluster.restartControllers().catch((error: unknown) => readableLog.error(messageOf(error)));
   };
   const watch = cache.watch(CustomResourceDefinition, { metadataOnly: true }, (change) => {
     if (due || change.previous()) return;

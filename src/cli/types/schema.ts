@@ -1,11 +1,8 @@
-import type { Schema } from "./types-crd.ts";
+import { printable } from "../../oncall/text.ts";
+import type { Schema } from "./crd.ts";
 
-/** Characters that could end a line, steer a terminal or reorder what an editor shows. */
-const invisible = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-
-/** A JSON value as TypeScript. */
-export const literal = (value: unknown): string =>
-  JSON.stringify(value).replace(invisible, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+/** A JSON value as TypeScript, with nothing in it that could end a line or reorder what an editor shows. */
+export const literal = (value: unknown): string => printable(JSON.stringify(value));
 
 /** The lines of a doc comment. The text can neither end it nor start a tag or a compiler directive in it. */
 export function docComment(text: string | null | undefined, tags: Record<string, string | undefined> = {}): string[] {
@@ -14,8 +11,7 @@ export function docComment(text: string | null | undefined, tags: Record<string,
       .trim()
       .split(/\r?\n/)
       .map((line) =>
-        line
-          .replace(invisible, " ")
+        printable(line)
           .replaceAll("*/", "*\\/")
           .replace(/(?<![\w"])@/g, "\\@"),
       );

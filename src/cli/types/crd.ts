@@ -47,7 +47,7 @@ const version = z.object({
   schema: z.object({ openAPIV3Schema: schema }),
 });
 
-const crd = z.object({
+const crdSchema = z.object({
   apiVersion: z.literal("apiextensions.k8s.io/v1", "only apiextensions.k8s.io/v1 is supported"),
   spec: z.object({
     group: z.string().regex(/^[a-z0-9][-a-z0-9.]*$/, "expected a domain name"),
@@ -60,10 +60,10 @@ const crd = z.object({
 export type Version = z.infer<typeof version>;
 
 /** A checked CustomResourceDefinition's spec, and where it was found. */
-export type Definition = z.infer<typeof crd>["spec"] & { source: string };
+export type Crd = z.infer<typeof crdSchema>["spec"] & { source: string };
 
-export function definitionOf(object: unknown, source: string): Definition {
-  const { data, error } = crd.safeParse(object);
+export function parseCrd(object: unknown, source: string): Crd {
+  const { data, error } = crdSchema.safeParse(object);
   if (data) return { ...data.spec, source };
   const { path, message } = error.issues[0]!;
   throw new Error(`${source}: not a valid CustomResourceDefinition: ${z.core.toDotPath(path)}: ${message}`);

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { LineCounter, parseAllDocuments, type Tags } from "yaml";
-import { CustomResourceDefinition } from "../kube/builtin.ts";
-import type { Client } from "../kube/client.ts";
-import { definitionOf, type Definition } from "./types-crd.ts";
+import { CustomResourceDefinition } from "../../kube/builtin.ts";
+import type { Client } from "../../kube/client.ts";
+import { parseCrd, type Crd } from "./crd.ts";
 
 /** kubectl's dialect: `yes` is true and `<<` merges, but dates and times stay text. */
 const dialect = {
@@ -18,30 +18,30 @@ const dialect = {
 } as const;
 
 /** The CRDs in a file, in a folder's YAML and JSON files, or on stdin for `-`. Other objects are passed over. */
-export async function definitionsAt(path: string): Promise<Definition[]> {
+export async function crdsAt(path: string): Promise<Crd[]> {
   const source = path === "-" ? "stdin" : path;
-  const found = path === "-" ? definitionsIn(await buffer(process.stdin), source) : await definitionsOnDisk(path);
+  const found = path === "-" ? crdsIn(await buffer(process.stdin), source) : await crdsOnDisk(path);
   if (found.length === 0) throw new Error(`${source} holds no CustomResourceDefinition`);
   return found;
 }
 
 /** The cluster's CRD of that name, such as `backups.velero.io`. */
-export async function definitionNamed(client: Client, name: string): Promise<Definition> {
+export async function crdNamed(client: Client, name: string): Promise<Crd> {
   const crd = await client.get(CustomResourceDefinition, { name });
   if (!crd) throw new Error(`the cluster has no CustomResourceDefinition ${name}; "kubectl get crds" lists the names`);
-  return definitionOf(crd, "the cluster");
+  return parseCrd(crd, "the cluster");
 }
 
-async function definitionsOnDisk(path: string): Promise<Definition[]> {
+async function crdsOnDisk(path: string): Promise<Crd[]> {
   const files = (await stat(path)).isDirectory()
     ? (await readdir(path)).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name)).map((name) => join(path, name))
     : [path];
-  const found: Definition[] = [];
-  for (const file of files) found.push(...definitionsIn(await readFile(file), file));
+  const found: Crd[] = [];
+  for (const file of files) found.push(...crdsIn(await readFile(file), file));
   return found;
 }
 
-export function definitionsIn(bytes: Uint8Array, source: string): Definition[] {
+export function crdsIn(bytes: Uint8Array, source: string): Crd[] {
   const text = legacyHookDecode(bytes, "utf-8");
   if (text.includes("\0") || (text.includes("\uFFFD") && !isUtf8(bytes))) {
     throw new Error(`${source} is not Unicode text; save it as UTF-8`);
@@ -59,7 +59,7 @@ export function definitionsIn(bytes: Uint8Array, source: string): Definition[] {
     } catch (cause) {
       throw new Error(`${where}: not valid YAML or JSON: ${(cause as Error).message}`, { cause });
     }
-    return crdsAmong(value).map((crd) => definitionOf(crd, where));
+    return crdsAmong(value).map((crd) => parseCrd(crd, where));
   });
 }
 

@@ -2,8 +2,8 @@ import { fileURLToPath } from "node:url";
 import ts from "typescript";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { definitionsIn } from "./types-sources.ts";
-import { typesModule } from "./types.ts";
+import { crdsIn } from "./sources.ts";
+import { typesModule } from "./module.ts";
 
 const version = (name, schema = {}, more = {}) => ({
   name,
@@ -21,7 +21,7 @@ const withSpec = (properties, more = {}) =>
   crd({
     versions: [version("v1", { required: ["spec"], properties: { spec: { type: "object", properties, ...more } } })],
   });
-const fromBytes = (bytes) => typesModule(definitionsIn(Buffer.from(bytes), "crd.yaml"));
+const fromBytes = (bytes) => typesModule(crdsIn(Buffer.from(bytes), "crd.yaml"));
 const generate = (...crds) => fromBytes(JSON.stringify(crds));
 const exported = (module) => [...module.matchAll(/^export const (\S+)/gm)].map(([, name]) => name);
 
@@ -33,7 +33,7 @@ function complaints(module) {
     noEmit: true,
     allowImportingTsExtensions: true,
     module: ts.ModuleKind.NodeNext,
-    paths: { lastrites: [at("../index.ts")] },
+    paths: { lastrites: [at("../../index.ts")] },
   };
   const host = ts.createCompilerHost(options);
   host.readFile = (path) => (path === at("generated.ts") ? module : ts.sys.readFile(path));

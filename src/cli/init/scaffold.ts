@@ -6,10 +6,10 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import manifest from "../../package.json" with { type: "json" };
-import { defineKind } from "../kube/define.ts";
-import { Operator } from "../runtime/operator.ts";
-import { shortName } from "./document.ts";
+import manifest from "../../../package.json" with { type: "json" };
+import { defineKind } from "../../kube/define.ts";
+import { Operator } from "../../runtime/operator.ts";
+import { shortName } from "../../manifests/document.ts";
 
 const root = dirname(createRequire(import.meta.url).resolve("lastrites/package.json"));
 const tarball = `vendor/lastrites-${manifest.version}.tgz`;
