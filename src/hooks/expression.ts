@@ -1,3 +1,4 @@
+import { createContext, Script } from "node:vm";
 import { Environment, EvaluationError, type ASTNode } from "@marcbachmann/cel-js";
 import { messageOf, type Json } from "../core.ts";
 
@@ -30,6 +31,22 @@ export interface Vocabulary {
 /** In characters. With the limits on its tree, it keeps one hook from stalling the process that serves them all. */
 export const longestExpression = 4096;
 const limits = { maxDepth: 100, maxAstNodes: 1000 };
+
+/** In milliseconds. The library counts no cost, and loops or a regular expression can take hours on a large target. */
+const longestRun = 250;
+const [caller, realm] = [new Script("work()"), createContext()];
+
+/** Only `vm` can end synchronous code from outside. It serves as a timer here, and not as a sandbox. */
+function inTime(work: () => Json): Json {
+  try {
+    return caller.runInContext(Object.assign(realm, { work }), { timeout: longestRun }) as Json;
+  } catch (cause) {
+    if ((cause as { code?: string }).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw cause;
+    throw new Error(`it ran for more than ${longestRun} ms on this object`, { cause });
+  } finally {
+    delete realm.work;
+  }
+}
 
 const environmentOf = ({ variables }: Vocabulary): Environment =>
   variables.reduce(
@@ -116,7 +133,8 @@ export function expression(source: string, path: string, vocabulary: Vocabulary,
   }
   return (values) => {
     try {
-      const result = toJson(program(Object.fromEntries(toCel(values) as Map<string, unknown>)));
+      const variables = Object.fromEntries(toCel(values) as Map<string, unknown>);
+      const result = inTime(() => toJson(program(variables)));
       if (type && typeof result !== "boolean") throw new Error("it is neither true nor false");
       return result;
     } catch (error) {

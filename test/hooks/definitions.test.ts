@@ -54,6 +54,16 @@ test("a target cannot supply a container", () => {
   expect(() => fill({ containers: "${object.list}" }, { list: [{ command: ["x"] }] })).toThrow(/cannot supply command/);
 });
 
+test.each([
+  ["loops", "object.list.all(a, object.list.all(b, object.list.all(c, a + b + c == 3)))"],
+  ["a regular expression", "!object.text.matches('^(a+)+$')"],
+])("an expression with %s is ended on a target that would keep it running, and serves the next", (_, source) => {
+  const evaluate = template(`\${${source}}`, "spec", vocabulary);
+  const sized = (size) => ({ object: { list: Array(size).fill(1), text: `${"a".repeat(size)}!` } });
+  expect(() => evaluate(sized(10_000))).toThrow(/^spec: it ran for more than 250 ms on this object/);
+  expect(evaluate(sized(3))).toBe(true);
+});
+
 const texts = fc.string({ unit: fc.constantFrom(..."$(){}A/.?#@:%\\& \n") });
 
 const syntax = fc.string({ unit: fc.constantFrom("${", "$${", "//", "object", ..."${}'\"\\r1.+: \n") });
