@@ -17,10 +17,12 @@ async function tokenIn(ref: NonNullable<Options["tokenSecretRef"]>, ctx: Context
   return token;
 }
 
-/** Seconds or a date, kept between a second and an hour. */
-function retryAfter(header: unknown): number | undefined {
-  if (typeof header !== "string") return undefined;
-  const delay = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+/** A `Retry-After` header in milliseconds, kept between a second and an hour. Nothing if it is neither seconds nor a date. */
+export function retryAfter(header: unknown, now: number): number | undefined {
+  const text = typeof header === "string" ? header.trim() : "";
+  // Date.parse finds a date in "1.5" too, and takes the one HTTP format that names no zone for local time.
+  const date = /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(text) ? Date.parse(text.replace(/:\d\d \d{4}$/, "$& GMT")) : NaN;
+  const delay = /^\d+$/.test(text) ? Number(text) * 1000 : date - now;
   return Number.isNaN(delay) ? undefined : Math.min(Math.max(delay, 1000), 3_600_000);
 }
 
@@ -62,7 +64,8 @@ export function http(options: Options, { hook, path, vocabulary }: Site): Action
         signal: AbortSignal.any([ctx.signal, late]),
         dispatcher,
       });
-      return { status: statusCode, after: retryAfter(headers["retry-after"]), body: parsed(await body.text()) };
+      const after = retryAfter(headers["retry-after"], Date.now());
+      return { status: statusCode, after, body: parsed(await body.text()) };
     } catch (cause) {
       const tooLong = (cause as { code?: string }).code === "UND_ERR_RES_EXCEEDED_MAX_SIZE";
       const why = tooLong ? `the reply has more than ${maxReplyBytes} bytes` : messageOf(cause);
