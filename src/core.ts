@@ -4,7 +4,7 @@ export { z } from "zod";
 export * from "./kube/builtin.ts";
 export { Client, type ClientOptions, type JsonPatch, type ListOptions, type MergePatch } from "./kube/client.ts";
 export { defineKind, type CustomObject, type DefinedKind } from "./kube/define.ts";
-export { backoff, milliseconds, type Duration } from "./kube/duration.ts";
+export { milliseconds, type Duration } from "./kube/duration.ts";
 export { ApiError, ConnectionError, isApiError, messageOf } from "./kube/errors.ts";
 export { groupOf, kindOf, type Kind, type ObjectOf } from "./kube/kind.ts";
 export type { Logger } from "./kube/logger.ts";
@@ -25,14 +25,14 @@ export { matchesSelector } from "./kube/selector.ts";
 export type { Cached, WatchOptions } from "./cache/cache.ts";
 
 export { contextWith, type Context } from "./lifecycle/context.ts";
-export { holdName } from "./lifecycle/holds.ts";
+export { isHeldAsNeed } from "./lifecycle/holds.ts";
 export { need, type Need, type Selection } from "./lifecycle/need.ts";
-export { digest, recordOf, slugOf, type ProgressRecord } from "./lifecycle/record.ts";
-export { claimKey, scopesKey } from "./lifecycle/removed.ts";
+export { digest, recordOf, type ProgressRecord } from "./lifecycle/record.ts";
+export { owning } from "./lifecycle/removed.ts";
 export { annotations } from "./lifecycle/requests.ts";
-export { ancestorsAnnotation, ancestorsOf } from "./lifecycle/selection.ts";
+export { controllerOf, descentFrom } from "./lifecycle/selection.ts";
 export { approval, done, Pending, resultOf, step, TerminalError, wait } from "./lifecycle/step.ts";
-export type { Handler, Heir, Part, Result, Step, StepOptions, Use, Verb } from "./lifecycle/step.ts";
+export type { Handler, Part, Result, Step, StepOptions, Use, Verb } from "./lifecycle/step.ts";
 export { Superseded } from "./lifecycle/subject.ts";
 export { withFinalizer } from "./lifecycle/with-finalizer.ts";
 

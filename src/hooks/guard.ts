@@ -1,15 +1,37 @@
-import { groupOf, hasFinalizer, holdName, isApiError, isTerminating, matchesSelector } from "../core.ts";
-import { nameOf, Namespace, Secret } from "../core.ts";
+import { groupOf, hasFinalizer, isApiError, isHeldAsNeed, isTerminating, matchesSelector } from "../core.ts";
+import { nameOf, Namespace, Pending, Secret } from "../core.ts";
 import type { AnyObject, Client, ControllerHandle, Kind, KubeObject, Operator } from "../core.ts";
 import { holding, obstacles } from "./access.ts";
 import type { Compiled } from "./compile.ts";
 import { holdForProvider, providerKindsOf, type ProviderKinds } from "./crossplane.ts";
-import { finalizers } from "./names.ts";
+import { AppliedHook, type Applied } from "./kinds.ts";
+import { finalizers, providerAnnotation } from "./names.ts";
 
 /** How often kinds and permissions are looked at again, in milliseconds: while one is missing, and otherwise. */
 const auditEvery = { failing: 3000, passing: 120_000 };
 
 const needsOf = ({ configs }: ProviderKinds): Kind[] => [...configs, Secret];
+
+const hasHeldForProvider = ({ metadata }: Applied): boolean => metadata.annotations?.[providerAnnotation] !== undefined;
+
+interface Search {
+  kind: Kind;
+  test: (object: KubeObject) => boolean;
+  /** What a person can do other than permit the list. */
+  otherwise?: string;
+}
+
+const heldAsNeed = (kind: Kind, finalizer: string): Search => ({
+  kind,
+  test: (object) => isHeldAsNeed(object, finalizer),
+});
+
+/** The name of the first object that passes the test, from a live list. */
+export async function firstOf(client: Client, kind: Kind, test: Search["test"]): Promise<string | undefined> {
+  let found: string | undefined;
+  await client.each(kind, { metadataOnly: true }, (object) => void (test(object) && (found ??= nameOf(object))));
+  return found;
+}
 
 /** The controllers that serve one version of one hook. */
 export class Guard {
@@ -43,14 +65,19 @@ export class Guard {
   }
 
   /** What would keep a deletion from going through. Starts the holds for a Crossplane provider when they can work. */
-  async problems(client: Client): Promise<string[]> {
+  async problems(client: Client, applied: Applied): Promise<string[]> {
     if (Date.now() >= this.#audit.due) {
       const { kind, access } = this.compiled;
       const provider = (this.#provider ??= await providerKindsOf(client, kind));
       const lacking = provider
         ? await obstacles(client, kind, [provider.usage, ...needsOf(provider)].map(holding))
         : [];
-      if (provider && lacking.length === 0) this.#holds ??= holdForProvider(this.operator, this.hook, kind, provider);
+      if (provider && lacking.length === 0 && !this.#holds) {
+        // A later process that lacks the permissions must still know that there may be holds.
+        if (!hasHeldForProvider(applied))
+          await client.patch(AppliedHook, applied, { metadata: { annotations: { [providerAnnotation]: "true" } } });
+        this.#holds = holdForProvider(this.operator, this.hook, kind, provider);
+      }
       const found = [
         ...(await obstacles(client, kind, access)),
         ...lacking.map((obstacle) => `${obstacle}, so the provider can lose what it needs during a hook`),
@@ -62,34 +89,34 @@ export class Guard {
     return [this.#targets.problem ?? this.#holds?.problem ?? (await this.#lag(client)) ?? []].flat();
   }
 
-  /** From live lists: an object that the hook holds or is about to, if there is one. */
-  async remaining(client: Client): Promise<string | undefined> {
+  /** From live lists: an object that the hook holds or is about to, if there is one. Waits while that cannot be seen. */
+  async remaining(client: Client, applied: Applied): Promise<string | undefined> {
     const { kind, options } = this.compiled;
     const [own, usage] = [finalizers.target(this.hook), finalizers.usage(this.hook)];
     const inScope = await this.#scope(client);
-    const provider = this.#holds && this.#provider;
-    const searches: [Kind, (object: KubeObject) => boolean][] = [
-      [kind, (object) => hasFinalizer(object, own) || inScope(object)],
-      ...[
-        ...(options.needs ?? []).map(({ kind }) => [kind, holdName(own)] as const),
-        ...(provider ? [[provider.usage, usage] as const] : []),
-        ...(provider ? needsOf(provider).map((kind) => [kind, holdName(usage)] as const) : []),
-      ].map(([kind, finalizer]): (typeof searches)[0] => [kind, (object) => hasFinalizer(object, finalizer)]),
+    const provider = this.#holds || hasHeldForProvider(applied) ? this.#provider : undefined;
+    const searches: Search[] = [
+      { kind, test: (object) => hasFinalizer(object, own) || inScope(object) },
+      ...(options.needs ?? []).map(({ kind }) => ({
+        ...heldAsNeed(kind, own),
+        otherwise: ", or remove the need from the hook if it has never been permitted",
+      })),
     ];
-    for (const [searched, test] of searches) {
-      let found: string | undefined;
+    if (provider) {
+      searches.push({ kind: provider.usage, test: (object) => hasFinalizer(object, usage) });
+      searches.push(...needsOf(provider).map((kind) => heldAsNeed(kind, usage)));
+    }
+    for (const { kind, test, otherwise = "" } of searches) {
       try {
-        await client.each(
-          searched,
-          { metadataOnly: true },
-          (object) => void (test(object) && (found ??= nameOf(object))),
-        );
+        const found = await firstOf(client, kind, test);
+        if (found) return found;
       } catch (error) {
-        // A need that we may not even list is one that we never held.
-        if (searched !== kind && isApiError(error, "Forbidden")) continue;
-        if (!isApiError(error, "KindNotServed") || (await isServed(client, searched))) throw error;
+        if (isApiError(error, "Forbidden")) {
+          const doubt = `the hook is deleted, but may still hold a ${kind.kind}, which the controller may not list`;
+          throw new Pending(`${doubt}; permit that until the hook has gone${otherwise}`, { after: auditEvery.failing });
+        }
+        if (!isApiError(error, "KindNotServed") || (await isServed(client, kind))) throw error;
       }
-      if (found) return found;
     }
     return undefined;
   }

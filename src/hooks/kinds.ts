@@ -189,6 +189,7 @@ export const DeletionReceipt = defineKind({
 });
 
 export type Hook = ObjectOf<typeof PreDeleteHook>;
+export type Applied = ObjectOf<typeof AppliedHook>;
 export type HookSpec = Hook["spec"];
 export type NeedSpec = z.output<typeof need>;
 export type StepSpec = z.output<typeof step>;

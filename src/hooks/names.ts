@@ -23,6 +23,9 @@ export const targetAnnotation = "lastrites.dev/target";
 /** On a hook: `"true"` lets its live objects go, destroying nothing. */
 export const releaseAnnotation = "lastrites.dev/release";
 
+/** On an AppliedHook: holds for a Crossplane provider may have been placed. */
+export const providerAnnotation = "lastrites.dev/provider-holds";
+
 /** A name of at most 63 characters, which suits any kind: as much of `prefix` as fits, then all of `suffix`. */
 export function nameFrom(prefix: string, suffix: string): string {
   const readable = prefix

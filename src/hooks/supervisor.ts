@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
 import { digest, done, groupOf, isTerminating, messageOf, wait } from "../core.ts";
-import type { Context, KubeObject, ObjectOf, Operator, Result } from "../core.ts";
+import type { Context, KubeObject, Operator, Result } from "../core.ts";
 import { holding, obstacles } from "./access.ts";
 import { compile, type Compiled } from "./compile.ts";
 import { Guard } from "./guard.ts";
-import { AppliedHook, PreDeleteHook, type Hook, type HookSpec } from "./kinds.ts";
+import { AppliedHook, PreDeleteHook, type Applied, type Hook, type HookSpec } from "./kinds.ts";
 import { finalizers, releaseAnnotation } from "./names.ts";
-
-type Applied = ObjectOf<typeof AppliedHook>;
 
 /** A mistake is in the steps or needs. An obstacle keeps us from holding the targets at all. */
 interface Verdict {
@@ -34,7 +33,7 @@ export const isReleasing = ({ metadata }: KubeObject): boolean =>
 export class Supervisor {
   #guard?: { id: string; guard: Guard };
   #verdict?: Verdict;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   constructor(
     private readonly operator: Operator,
@@ -78,12 +77,6 @@ export class Supervisor {
     });
   }
 
-  #inTurn(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => undefined);
-    return result;
-  }
-
   async #serve(
     hook: Hook,
     ctx: Context<Hook>,
@@ -108,7 +101,7 @@ export class Supervisor {
     const guard = await this.#guardFor(applied.spec, isReleasing(hook));
     const { mistake } = guard.compiled;
     if (mistake) problems.push(`${mistake}; deletions are held until this is mended`);
-    problems.push(...(await guard.problems(ctx.client)));
+    problems.push(...(await guard.problems(ctx.client, applied)));
     ctx.setStatus(guard.counts);
     return { guard, applied, problems };
   }
@@ -151,11 +144,11 @@ export class Supervisor {
 
   /** Ends the guard if nothing is left to it, and otherwise says what is. */
   async #retire(guard: Guard, applied: Applied, { client }: Context<Hook>): Promise<string | undefined> {
-    const before = await guard.remaining(client);
+    const before = await guard.remaining(client, applied);
     if (before) return before;
     await this.#stop();
     // The guard may have taken on a new object between that list and its end.
-    const after = await guard.remaining(client);
+    const after = await guard.remaining(client, applied);
     if (!after) await client.delete(AppliedHook, applied);
     return after;
   }

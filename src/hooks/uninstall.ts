@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { conditionOf, hasFinalizer, isApiError, isTerminating, kindOf, milliseconds, nameOf } from "../core.ts";
-import type { Client, Duration } from "../core.ts";
+import type { Client, Duration, KubeObject } from "../core.ts";
+import { firstOf } from "./guard.ts";
 import { AppliedHook, PreDeleteHook, type Hook } from "./kinds.ts";
 import { finalizers, releaseAnnotation } from "./names.ts";
 import { isReleasing } from "./supervisor.ts";
 
 async function firstLive(client: Client, { metadata, spec }: Hook): Promise<string | undefined> {
-  let found: string | undefined;
+  const isProtected = (object: KubeObject): boolean =>
+    hasFinalizer(object, finalizers.target(metadata.name)) && !isTerminating(object);
   try {
-    await client.each(kindOf(spec.target), { metadataOnly: true }, (object) => {
-      if (hasFinalizer(object, finalizers.target(metadata.name)) && !isTerminating(object)) found ??= nameOf(object);
-    });
+    return await firstOf(client, kindOf(spec.target), isProtected);
   } catch (error) {
     // Whether such a hook holds anything is for the controller to say, when the hook is deleted.
-    if (!isApiError(error, "KindNotServed", "Forbidden")) throw error;
+    if (isApiError(error, "KindNotServed", "Forbidden")) return undefined;
+    throw error;
   }
-  return found;
 }
 
 /**

@@ -10,6 +10,10 @@ export const holdPrefix = "needs.lastrites.dev/";
 /** The finalizer by which a controller holds its needs, and the key of the annotation that describes the hold. */
 export const holdName = (finalizer: string): string => holdPrefix + slugOf(finalizer);
 
+/** Whether the controller that has this finalizer holds the object as a need. */
+export const isHeldAsNeed = (object: KubeObject, finalizer: string): boolean =>
+  hasFinalizer(object, holdName(finalizer));
+
 /** A stored format: see docs/record.md. It says whose records to read to find the users. */
 const schema = z.object({
   v: z.literal(1),

@@ -2,8 +2,8 @@ import { keyOf, type KubeObject, type LabelSelector, type Ref } from "../kube/ob
 import { selectorText } from "../kube/selector.ts";
 import type { Selection } from "./need.ts";
 
-/** Lists the UIDs of an object's owner, that one's owner, and so on. Parts that make children set it. */
-export const ancestorsAnnotation = "lastrites.dev/ancestors";
+/** Lists the UIDs of an object's owner, that one's owner, and so on. */
+const ancestorsAnnotation = "lastrites.dev/ancestors";
 
 const ancestorsIn = ({ metadata }: KubeObject): string[] =>
   metadata.annotations?.[ancestorsAnnotation]?.split(",") ?? [];
@@ -13,7 +13,16 @@ export const ancestorsOf = (object: KubeObject): string[] => [
   ...new Set([...ancestorsIn(object), ...(object.metadata.ownerReferences ?? []).map(({ uid }) => uid)]),
 ];
 
-const controllerOf = (object: KubeObject): string | undefined =>
+/**
+ * The annotations for something that `owner` makes and gives no ownerReference. With them it has siblings, its holds do
+ * not keep its ancestors at the gate, and it never holds them.
+ */
+export const descentFrom = (owner: KubeObject): Record<string, string> => ({
+  [ancestorsAnnotation]: [owner.metadata.uid, ...ancestorsOf(owner)].join(","),
+});
+
+/** The UID of the object's controlling owner, by ownerReference or by `descentFrom`. */
+export const controllerOf = (object: KubeObject): string | undefined =>
   object.metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? ancestorsIn(object)[0];
 
 /** The index values under which selections find this object. */

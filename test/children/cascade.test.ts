@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { child, children, ClusterRole, ConfigMap, done, isTerminating, Namespace, need } from "lastrites";
+import { child, children, ClusterRole, ConfigMap, done, isTerminating, Namespace, need, owning } from "lastrites";
 import { annotations, kindOf, PersistentVolumeClaim, Pod, StatefulSet, together, volumeClaims, wait } from "lastrites";
 import { startKubelet, until } from "lastrites/testing";
 import { App, finalizer, maps, Piece, slowBackup, useApps } from "./fixture.ts";
@@ -224,6 +224,23 @@ describe.concurrent("deleting an owner", () => {
       await client.patch(App, app, { spec: { value: "out" } });
       await harness.until(App, app, ({ metadata }) => !metadata.finalizers);
       expect((await pieces()).map(({ finalizers }) => finalizers)).toEqual([undefined]);
+    });
+
+    test("a part of the author's own is waited for while it says that it owns something", async (context) => {
+      const { start, create, change, at } = await scene(context);
+      const reconcile = async ({ spec }, ctx) => {
+        await ctx.save(owning("dns", spec.value === "none" ? undefined : { what: "a DNS record" }));
+        return done();
+      };
+      const old = await start({ parts: [kept, { name: "dns", reconcile, cleanup: () => done() }] });
+      const [owner, former] = [await create(), await create({}, { name: "b" })];
+      for (const app of [owner, former]) await harness.ready(App, app);
+      await change(former, { value: "none" });
+      await old.stop();
+      await start({ parts: [kept] });
+      for (const app of [owner, former]) await client.delete(App, app);
+      await at(owner, "dns", /no longer has the part "dns", which may have left a DNS record/);
+      await harness.gone(App, former);
     });
 
     test("with no such part left, the deletion waits and says why", async (context) => {

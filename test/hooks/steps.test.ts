@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { afterAll, describe, expect, test } from "vitest";
-import { ConfigMap, Job, KubeEvent, Namespace, Secret, slugOf } from "lastrites";
+import { ConfigMap, Job, KubeEvent, Namespace, Secret } from "lastrites";
 import { startKubelet, until } from "lastrites/testing";
 import { Archive, installChart, jobOf, Store } from "./fixture.ts";
 
@@ -221,7 +221,7 @@ describe.concurrent("a job step", () => {
     const theirs = await secretIn(namespace);
     await apply({ needs: [conn], steps: [{ name: "dump", job: jobOf(checksPassword, { copy: ["conn"] }) }] });
     const store = await object("a", { spec: { secret: "conn" } });
-    const key = `progress.lastrites.dev/${slugOf(finalizer)}`;
+    const key = `progress.lastrites.dev/${finalizer.replace("/", "_")}`;
     const stored = { apiVersion: "v1", kind: "Secret", namespace, name: "conn" };
     const state = { "attempt/other": { number: 1, copies: [stored] } };
     const record = { ...JSON.parse(store.metadata.annotations[key]), needs: [{ id: "conn", ...stored }], state };

@@ -102,6 +102,7 @@ export async function useClouds(options = {}) {
       namespace,
       proxy,
       cloud,
+      part,
       start: async (changes = {}, controller = {}, { kubeconfig } = proxy) => {
         const operator = new Operator({ name: "cloud.lastrites.dev" });
         const handle = operator.control(Network, { parts: [part(changes)], ...controller });

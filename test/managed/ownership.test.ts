@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { conditionOf, externalName, NotCreated, Secret, secretData, step, wait } from "lastrites";
+import { annotations, approval, conditionOf, externalName, NotCreated, Secret, secretData, step } from "lastrites";
+import { together, wait } from "lastrites";
 import { until } from "lastrites/testing";
 import { latch } from "../lifecycle/fixture.ts";
 import { Network, useClouds } from "./fixture.ts";
@@ -162,18 +163,20 @@ describe.concurrent("a create in doubt", () => {
     expect(cloud.count("create")).toBe(0);
   });
 
-  test("deleted during a create: its name is stored at once, and what it made is removed after a crash", async (t) => {
-    const { start, create, cloud } = await scene(t);
+  const placings = { alone: (part) => part, "in a group": (part) => together("all", [part]) };
+  test.for(Object.keys(placings))("deleted during a create, %s: its name outlasts a crash", async (placing, t) => {
+    const { start, create, cloud, part } = await scene(t);
+    const parts = () => [placings[placing](part({}))];
     const inFlight = latch();
     cloud.before.create = () => inFlight;
-    const first = await start({}, { beforeDelete: [step("backup", () => wait("a long backup"))] });
+    const first = await start({}, { parts: parts(), beforeDelete: [step("backup", () => wait("a long backup"))] });
     const network = await create();
     await until(() => cloud.count("create"));
     await client.delete(Network, network);
     inFlight.open();
     expect(externalName(await says(network, /a long backup/))).toBe("id-1");
     await first.crash();
-    await start();
+    await start({}, { parts: parts() });
     await harness.gone(Network, network);
     expect(cloud.ids).toEqual([]);
   });
@@ -265,6 +268,61 @@ describe.concurrent("whose resource it is", () => {
     const network = await says(await create({}, { annotations: importing("shpo") }), /"shpo".*does not exist/);
     await remove(await ready(await annotate(network, importing("shop"))));
     expect([cloud.count("create"), cloud.ids]).toEqual([0, []]);
+  });
+
+  /** One object that created a resource, and one that imported it. */
+  async function sharing(t, controller = {}) {
+    const { start, create, cloud } = await scene(t);
+    await start({}, controller);
+    const creator = await ready(await create());
+    return { cloud, creator, importer: await ready(await create({}, { name: "b", annotations: importing("id-1") })) };
+  }
+
+  test.for([
+    ["creator", "importer"],
+    ["importer", "creator"],
+  ])("the %s does not delete what the %s still has", async ([first, last], t) => {
+    const { cloud, [first]: going, [last]: staying } = await sharing(t);
+    await client.delete(Network, going);
+    await says(going, new RegExp(`"id-1" is also the resource of Network \\S+/${staying.metadata.name}\\.`));
+    await annotate(going, { [annotations.skip("cloud")]: going.metadata.uid });
+    await harness.gone(Network, going);
+    expect(cloud.ids).toEqual(["id-1"]);
+    await remove(staying);
+    expect(cloud.ids).toEqual([]);
+  });
+
+  test("a person can have a shared resource deleted all the same", async (t) => {
+    const { cloud, importer } = await sharing(t);
+    await client.delete(Network, importer);
+    await says(importer, /is also the resource of/);
+    await annotate(importer, { [annotations.approve("cloud")]: importer.metadata.uid });
+    await harness.gone(Network, importer);
+    expect(cloud.ids).toEqual([]);
+  });
+
+  test("two that share a resource can be deleted together, and it outlives the hooks of both", async (t) => {
+    const { cloud, creator, importer } = await sharing(t, { beforeDelete: [approval("backup")] });
+    const backUp = (network) => annotate(network, { [annotations.approve("backup")]: network.metadata.uid });
+    for (const network of [creator, importer]) await client.delete(Network, network);
+    await backUp(creator);
+    await says(creator, /is also the resource of/);
+    expect(cloud.ids).toEqual(["id-1"]);
+    await backUp(importer);
+    for (const network of [creator, importer]) await harness.gone(Network, network);
+    expect(cloud.ids).toEqual([]);
+  });
+
+  test("two creates under one name, in two accounts, do not hold each other", async (t) => {
+    const { start, create, cloud } = await scene(t);
+    const inAccount = (verb) => (call) =>
+      cloud.external[verb]({ ...call, name: `${call.object.metadata.name}'s ${call.name}` });
+    const [observe, made, remover] = ["observe", "create", "delete"].map(inAccount);
+    await start({ name: () => "shop", observe, create: async (call) => void (await made(call)), delete: remover });
+    const first = await ready(await create());
+    await ready(await create({}, { name: "b" }));
+    await remove(first);
+    expect(cloud.ids).toEqual(["b's shop"]);
   });
 
   test("importing another does not drop the first", async (t) => {

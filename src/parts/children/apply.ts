@@ -1,16 +1,20 @@
 /** Brings one child to what is wanted. */
 import { isApiError, isTerminating, keyOf, nameOf, Namespace, Pending } from "../../core.ts";
 import type { KubeObject } from "../../core.ts";
+import { clusterOf, homeOf } from "../cluster.ts";
+import { isDependentOf, referenceTo } from "../owner-references.ts";
+import { nameWithHolders } from "../reasons.ts";
 import { asSet, isStatefulSet, markClaims } from "./claim-marks.ts";
 import { stampOf } from "./drift.ts";
 import type { Family, Wanted } from "./family.ts";
-import { holdBy, isDependentOf, marks, marksFor, ownerNamedBy, referenceTo } from "./marks.ts";
-import { homeOf, isRemote } from "./place.ts";
-import { heldBy, remove } from "./remove.ts";
+import { holdBy, marks, marksFor, ownerNamedBy } from "./marks.ts";
+import { remove } from "./remove.ts";
 import { kindId } from "./waves.ts";
 
 /** An apply creates a missing object whatever version it names, and no existing object has this one. */
 const onlyIfAbsent = "1";
+
+const isRecordKey = (annotation: string): boolean => annotation.startsWith("progress.lastrites.dev/");
 
 /** Gives the child as it then is. `seen` may be out of date: every write is guarded, and a conflict makes us read. */
 export async function ensure<T extends KubeObject>(
@@ -101,7 +105,7 @@ async function outwait<T extends KubeObject>(family: Family<T>, child: KubeObjec
     await family.confirm();
     await family.letGo(child);
   }
-  throw new Pending(`waiting for ${heldBy(child, family.hold)} to go, to make it again`);
+  throw new Pending(`waiting for ${nameWithHolders(child, family.hold)} to go, to make it again`);
 }
 
 function holds<T extends KubeObject>(family: Family<T>, child: Wanted): boolean {
@@ -109,7 +113,7 @@ function holds<T extends KubeObject>(family: Family<T>, child: Wanted): boolean 
   const respectsHolds =
     family.kindFor(child).crd !== undefined ||
     finalizers.includes("finalizer.managedresource.crossplane.io") ||
-    Object.keys(annotations).some((key) => key.startsWith("progress.lastrites.dev/"));
+    Object.keys(annotations).some(isRecordKey);
   return kindId(child) !== "Pod" && (family.part.options.hold ?? respectsHolds);
 }
 
@@ -119,9 +123,7 @@ function bodyOf<T extends KubeObject>(family: Family<T>, wanted: Wanted): Wanted
   const { name, namespace, labels, annotations } = wanted.metadata;
   const ours = marksFor(owner, finalizer, part.name, wanted.metadata);
   // An author may pass the owner's annotations on, and its record and requests are not the child's.
-  const passed = Object.entries(annotations ?? {}).filter(
-    ([key]) => key !== marks.applied && !key.startsWith("progress.lastrites.dev/"),
-  );
+  const passed = Object.entries(annotations ?? {}).filter(([key]) => key !== marks.applied && !isRecordKey(key));
   const body: Wanted & { status?: unknown; stringData?: Record<string, string>; data?: Record<string, string> } = {
     ...wanted,
     status: undefined,
@@ -152,7 +154,7 @@ async function write<T extends KubeObject>(
   if (existing && annotations?.[marks.applied] === stampOf(body, existing) && (!held || finalizers.includes(hold)))
     return existing;
 
-  const mayRefer = !isRemote(ctx) && [undefined, wanted.metadata.namespace].includes(owner.metadata.namespace);
+  const mayRefer = !clusterOf(ctx) && [undefined, wanted.metadata.namespace].includes(owner.metadata.namespace);
   const first = part.options.ownerReference && mayRefer ? [{ ...referenceTo(owner), controller: true }] : [];
   // Only a new child is given the reference: one that the collector has removed is never put back.
   const references = existing

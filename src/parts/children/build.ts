@@ -1,21 +1,13 @@
-import {
-  done,
-  isApiError,
-  nameOf,
-  Pending,
-  scopesKey,
-  TerminalError,
-  wait,
-  type KubeObject,
-  type Result,
-} from "../../core.ts";
+import { done, isApiError, nameOf, Pending, TerminalError, wait, type KubeObject, type Result } from "../../core.ts";
+import { ensureWitness } from "../cascade.ts";
+import { inParallel } from "../parallel.ts";
+import { someOf, waitForGone } from "../reasons.ts";
 import { ensure } from "./apply.ts";
-import { witnessCascade } from "./cascade.ts";
 import { isStatefulSet } from "./claim-marks.ts";
 import { idOf, type Family, type Wanted } from "./family.ts";
-import { removeInOrder, waitForGone } from "./remove.ts";
-import { merged, storedScopes, type Scope } from "./scopes.ts";
-import { inParallel, kindId, someOf } from "./waves.ts";
+import { merged, storedPlaces, storePlaces, type Place } from "./places.ts";
+import { removeInOrder } from "./remove.ts";
+import { kindId } from "./waves.ts";
 
 const holdsNoData = (child: KubeObject): boolean =>
   !["Namespace", "PersistentVolume", "CustomResourceDefinition.apiextensions.k8s.io"].includes(kindId(child));
@@ -25,24 +17,24 @@ export async function build<T extends KubeObject>(family: Family<T>): Promise<Re
   const { owner, ctx, part } = family;
   const { ready, order, prune = holdsNoData, poll = "1m" } = part.options;
   const wanted = await family.wanted();
-  if (wanted.length > 0 || storedScopes(ctx, part.name)) await witnessCascade(owner, ctx);
+  if (wanted.length > 0 || storedPlaces(ctx, part.name)) await ensureWitness(owner, ctx);
 
   const ids = new Set<string>();
   const unready: string[] = [];
   const notReady = (): Result => wait(`waiting for ${someOf(unready.sort())} to be ready`);
-  // Each kind is read once, and again only if its scope has grown.
+  // Each kind is read once, and again only if its place has grown.
   const reads = new Map<string, Map<string, KubeObject>>();
-  const read = async (scope: Scope): Promise<Map<string, KubeObject>> => {
-    const key = JSON.stringify([scope.apiVersion, scope.kind, scope.namespaces]);
-    if (!family.watchOn(scope)) ctx.requeueAfter(poll);
-    if (!reads.has(key)) reads.set(key, new Map((await family.seen(scope)).map((child) => [idOf(child), child])));
+  const read = async (place: Place): Promise<Map<string, KubeObject>> => {
+    const key = JSON.stringify([place.apiVersion, place.kind, place.namespaces]);
+    if (!family.watchOn(place)) ctx.requeueAfter(poll);
+    if (!reads.has(key)) reads.set(key, new Map((await family.seen(place)).map((child) => [idOf(child), child])));
     return reads.get(key)!;
   };
 
   for (const wave of family.waves(wanted)) {
     if (order && unready.length > 0) return notReady();
     const seen = new Map<string, Map<string, KubeObject>>();
-    for (const scope of await record(family, wave)) seen.set(kindId(scope), await read(scope));
+    for (const place of await record(family, wave)) seen.set(kindId(place), await read(place));
     for (const id of wave.map(idOf)) {
       if (ids.has(id)) throw new TerminalError(`${id} is among the children twice`);
       ids.add(id);
@@ -55,9 +47,9 @@ export async function build<T extends KubeObject>(family: Family<T>): Promise<Re
 
   const isSurplus = (child: KubeObject): boolean =>
     !ids.has(idOf(child)) && kindId(child) !== "PersistentVolumeClaim" && prune(child, owner);
-  const untidy: Scope[] = [];
-  for (const scope of storedScopes(ctx, part.name) ?? [])
-    if ([...(await read(scope)).values()].some(isSurplus)) untidy.push(scope);
+  const untidy: Place[] = [];
+  for (const place of storedPlaces(ctx, part.name) ?? [])
+    if ([...(await read(place)).values()].some(isSurplus)) untidy.push(place);
   if (untidy.length > 0) {
     const surplus = async (): Promise<KubeObject[]> => (await family.live(untidy)).filter(isSurplus);
     await family.confirm();
@@ -68,10 +60,10 @@ export async function build<T extends KubeObject>(family: Family<T>): Promise<Re
   return unready.length > 0 ? notReady() : done();
 }
 
-/** Stores where these children go, before any of them is made. Gives the stored scopes of their kinds. */
-async function record<T extends KubeObject>(family: Family<T>, wave: Wanted[]): Promise<Scope[]> {
+/** Stores where these children go, before any of them is made. Gives the stored places of their kinds. */
+async function record<T extends KubeObject>(family: Family<T>, wave: Wanted[]): Promise<Place[]> {
   const { ctx, part } = family;
-  const placed: Scope[] = [];
+  const placed: Place[] = [];
   for (const child of wave) {
     try {
       placed.push(await family.place(child));
@@ -80,17 +72,17 @@ async function record<T extends KubeObject>(family: Family<T>, wave: Wanted[]): 
       throw new Pending(`waiting for the server to serve ${child.kind} in ${child.apiVersion}; is its CRD installed?`);
     }
   }
-  const scopes = merged([...(storedScopes(ctx, part.name) ?? []), ...placed]);
-  await ctx.save({ [scopesKey(part.name)]: scopes });
+  const places = merged([...(storedPlaces(ctx, part.name) ?? []), ...placed]);
+  await storePlaces(ctx, part.name, places);
   const kinds = new Set(wave.map(kindId));
-  return scopes.filter((scope) => kinds.has(kindId(scope)));
+  return places.filter((place) => kinds.has(kindId(place)));
 }
 
 /** Drops the kinds that have no children left. Where StatefulSets were, their claims may still be. */
 async function forget<T extends KubeObject>(family: Family<T>, inUse: Set<string>): Promise<void> {
-  const stored = storedScopes(family.ctx, family.part.name) ?? [];
-  const kept: Scope[] = [];
-  for (const scope of stored)
-    if (inUse.has(kindId(scope)) || isStatefulSet(scope) || (await family.live([scope])).length > 0) kept.push(scope);
-  if (kept.length < stored.length) await family.ctx.save({ [scopesKey(family.part.name)]: kept });
+  const stored = storedPlaces(family.ctx, family.part.name) ?? [];
+  const kept: Place[] = [];
+  for (const place of stored)
+    if (inUse.has(kindId(place)) || isStatefulSet(place) || (await family.live([place])).length > 0) kept.push(place);
+  if (kept.length < stored.length) await storePlaces(family.ctx, family.part.name, kept);
 }

@@ -1,7 +1,7 @@
 import { CustomResourceDefinition, PersistentVolumeClaim, watches } from "../../core.ts";
 import type { AnyObject, Kind, KubeObject, Manifest, Part, Use } from "../../core.ts";
+import { withWitnessAccess } from "../cascade.ts";
 import { build } from "./build.ts";
-import { cascadeNeeds, cascadeUses } from "./cascade.ts";
 import { isStatefulSet } from "./claim-marks.ts";
 import { Departures } from "./departures.ts";
 import { Family, type Definition } from "./family.ts";
@@ -24,22 +24,21 @@ function partOf<T extends KubeObject>(
 ): Part<T> {
   const kinds = [given].flat();
   const definition = { name, watched: kinds.map(watchOf), desired, options, departures: new Departures() };
-  const uses = [...definition.watched, ...cascadeUses, ...(options.uses ?? [])];
+  const uses = [...definition.watched, ...(options.uses ?? [])];
   if (uses.some(({ kind }) => isStatefulSet(kind)))
     uses.push({ kind: PersistentVolumeClaim, verbs: ["list", "patch"] });
   if (kinds.length === 0 || uses.some(({ kind }) => /\.(?!k8s\.io\/)[^.]*\//.test(kind.apiVersion)))
     uses.push({ kind: CustomResourceDefinition, verbs: ["get"] });
-  return {
+  return withWitnessAccess({
     name,
     uses,
-    needs: cascadeNeeds,
     heirs: [{ part: (removed) => partOf(removed, [], () => [], {}) }],
     deadline: options.deadline,
     onDeadline: options.onDeadline,
     reconcile: (owner, ctx) => build(new Family(definition, owner, ctx)),
     cleanup: (owner, ctx) => tearDown(new Family(definition, owner, ctx)),
     release: (owner, ctx) => release(new Family(definition, owner, ctx)),
-  };
+  });
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { KubeObject, Result } from "../../core.ts";
+import { waitForGone } from "../reasons.ts";
 import type { Family } from "./family.ts";
-import { waitForGone } from "./remove.ts";
 
 /** How long the watch is believed before the children are listed again. */
 const patience = 10_000;

@@ -1,10 +1,10 @@
 import { isApiError, isTerminating, keyOf, kindOf, Pending, TerminalError } from "../../core.ts";
 import type { Context, Kind, KubeObject, LabelSelector, MergePatch, Ref, Use } from "../../core.ts";
+import { clusterOf, homeOf } from "../cluster.ts";
 import type { Departures } from "./departures.ts";
 import { holdBy, isChildOf, marks } from "./marks.ts";
 import type { ChildManifest, ChildOptions, Desired } from "./options.ts";
-import { clusterOf, homeOf, isRemote } from "./place.ts";
-import { listIn, type Scope } from "./scopes.ts";
+import { listIn, type Place } from "./places.ts";
 import { kindId, tierOf, wavesOf } from "./waves.ts";
 
 export interface Definition<T extends KubeObject> {
@@ -66,8 +66,8 @@ export class Family<T extends KubeObject> {
     });
   }
 
-  /** Settles a wanted child's namespace, and gives its scope. */
-  async place(child: Wanted): Promise<Scope> {
+  /** Settles a wanted child's namespace, and says where it goes. */
+  async place(child: Wanted): Promise<Place> {
     const { apiVersion, kind, metadata } = child;
     const { plural, namespaced } = await this.ctx.client.resolve(this.kindFor(child));
     const namespace = namespaced ? metadata.namespace || this.owner.metadata.namespace : undefined;
@@ -85,19 +85,19 @@ export class Family<T extends KubeObject> {
     };
   }
 
-  /** The watch that is sure to cover a scope. An operator may be confined to its owners' namespaces. */
-  watchOn({ apiVersion, kind, namespaced, namespaces }: Omit<Scope, "plural">): Use | undefined {
+  /** The watch that is sure to cover a place. An operator may be confined to its owners' namespaces. */
+  watchOn({ apiVersion, kind, namespaced, namespaces }: Omit<Place, "plural">): Use | undefined {
     const near = !namespaced || (namespaces?.length === 1 && namespaces[0] === this.owner.metadata.namespace);
-    if (!near || isRemote(this.ctx)) return undefined;
+    if (!near || clusterOf(this.ctx)) return undefined;
     return this.part.watched.find((use) => use.kind.apiVersion === apiVersion && use.kind.kind === kind);
   }
 
-  /** The children in a scope, whole, and perhaps a little out of date. */
-  async seen(scope: Scope): Promise<KubeObject[]> {
-    const use = this.watchOn(scope);
+  /** The children in a place, whole, and perhaps a little out of date. */
+  async seen(place: Place): Promise<KubeObject[]> {
+    const use = this.watchOn(place);
     const found = use
       ? this.ctx.cached(use.kind, use).find(byPart, `${this.owner.metadata.uid} ${this.part.name}`)
-      : await listIn(this.ctx.client, scope, { selector: this.#selector });
+      : await listIn(this.ctx.client, place, { selector: this.#selector });
     return found.filter((object) => this.owns(object));
   }
 
@@ -110,11 +110,11 @@ export class Family<T extends KubeObject> {
     return seen?.metadata.uid === uid && this.owns(seen);
   }
 
-  /** The metadata of the children in these scopes, read live. */
-  async live(scopes: Scope[]): Promise<KubeObject[]> {
+  /** The metadata of the children in these places, read live. */
+  async live(places: Place[]): Promise<KubeObject[]> {
     const lists: KubeObject[][] = [];
-    for (const scope of scopes)
-      lists.push(await listIn(this.ctx.client, scope, { selector: this.#selector, metadataOnly: true }));
+    for (const place of places)
+      lists.push(await listIn(this.ctx.client, place, { selector: this.#selector, metadataOnly: true }));
     return lists.flat().filter((object) => this.owns(object));
   }
 

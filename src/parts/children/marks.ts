@@ -1,6 +1,6 @@
 /** What a child carries to show whose it is. These names are a stored format: see docs/children.md. */
-import { ancestorsAnnotation, ancestorsOf, keyOf, z } from "../../core.ts";
-import type { KubeObject, ObjectMeta, Ref } from "../../core.ts";
+import { descentFrom, keyOf, z } from "../../core.ts";
+import type { KubeObject, MergePatch, ObjectMeta, Ref } from "../../core.ts";
 
 export const marks = {
   ownerUid: "lastrites.dev/owner-uid",
@@ -11,6 +11,9 @@ export const marks = {
   child: "lastrites.dev/child",
   applied: "lastrites.dev/applied",
 } as const;
+
+/** The name in the owner's record of the places where a part has children. */
+export const placesKey = (part: string): string => `lastrites/children/${part}`;
 
 const ownerSchema = z.object({
   apiVersion: z.string(),
@@ -41,16 +44,18 @@ export function marksFor(
     annotations: {
       [marks.owner]: JSON.stringify({ apiVersion, kind, namespace, name, finalizer }),
       [marks.child]: keyOf(child),
-      [ancestorsAnnotation]: [uid, ...ancestorsOf(owner)].join(","),
+      ...descentFrom(owner),
     },
   };
 }
 
-/** A merge patch that removes every mark. */
-export const noMarks = {
-  labels: { [marks.ownerUid]: null, [marks.part]: null },
-  annotations: { [marks.owner]: null, [marks.child]: null, [marks.applied]: null, [ancestorsAnnotation]: null },
-};
+/** A merge patch that removes every mark of this owner. */
+export const noMarksOf = (owner: KubeObject): MergePatch<ObjectMeta> => ({
+  labels: without([marks.ownerUid, marks.part]),
+  annotations: without([marks.owner, marks.child, marks.applied, ...Object.keys(descentFrom(owner))]),
+});
+
+const without = (keys: string[]): Record<string, null> => Object.fromEntries(keys.map((key) => [key, null]));
 
 /** Whether this controller marked this very object for this owner. A copy of a child is no child. */
 export function isChildOf(object: KubeObject, owner: KubeObject, finalizer: string): boolean {
@@ -62,12 +67,3 @@ export function isChildOf(object: KubeObject, owner: KubeObject, finalizer: stri
 }
 
 export const holdBy = (uid: string): string => `parent.lastrites.dev/${uid}`;
-
-export const referenceTo = ({
-  apiVersion,
-  kind,
-  metadata: { name, uid },
-}: KubeObject): NonNullable<ObjectMeta["ownerReferences"]>[number] => ({ apiVersion, kind, name, uid });
-
-export const isDependentOf = (object: KubeObject, owner: KubeObject): boolean =>
-  object.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false;

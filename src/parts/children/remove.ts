@@ -1,16 +1,7 @@
-import { isTerminating, nameOf, StatefulSet, wait, type KubeObject, type Result } from "../../core.ts";
+import { isTerminating, StatefulSet, type KubeObject } from "../../core.ts";
+import { inParallel } from "../parallel.ts";
 import { isStatefulSet, markClaims } from "./claim-marks.ts";
 import type { Family } from "./family.ts";
-import { inParallel, someOf } from "./waves.ts";
-
-/** An object's name, with the finalizers other than `ours` that hold it. */
-export function heldBy(object: KubeObject, ours?: string): string {
-  const others = object.metadata.finalizers?.filter((name) => name !== ours) ?? [];
-  return others.length > 0 ? `${nameOf(object)} (held by ${others.join(", ")})` : nameOf(object);
-}
-
-export const waitForGone = (objects: KubeObject[], ours?: string): Result =>
-  wait(`waiting for ${someOf(objects.map((object) => heldBy(object, ours)))} to go`);
 
 /** Asks for these children's deletion, and lets them go. Only a later read can tell that they are gone. */
 export function remove<T extends KubeObject>(family: Family<T>, children: KubeObject[]): Promise<void> {

@@ -1,10 +1,12 @@
-import { done, isApiError, isTerminating, nameOf, TerminalError, type KubeObject, type Result } from "../../core.ts";
-import { doubt, verdictOf } from "./cascade.ts";
+import { done, isApiError, TerminalError, type KubeObject, type Result } from "../../core.ts";
+import { checkVerdict, verdictOf } from "../cascade.ts";
+import { isDependentOf } from "../owner-references.ts";
+import { inParallel } from "../parallel.ts";
 import type { Family, Wanted } from "./family.ts";
-import { isDependentOf, marks, noMarks } from "./marks.ts";
+import { marks, noMarksOf } from "./marks.ts";
+import { merged, storedPlaces, type Place } from "./places.ts";
 import { removeInOrder } from "./remove.ts";
-import { merged, storedScopes, type Scope } from "./scopes.ts";
-import { inParallel, kindId, someOf } from "./waves.ts";
+import { kindId } from "./waves.ts";
 
 /** Above this many names, one list of the namespace is cheaper than asking for each. */
 const mostGets = 20;
@@ -13,9 +15,9 @@ const mostGets = 20;
  * Where to look. The record says; the spec only adds hints, for a record that was erased or an object that an earlier
  * operator built, and may by now be unusable.
  */
-async function survey<T extends KubeObject>(family: Family<T>): Promise<{ scopes: Scope[]; hints: Wanted[] }> {
+async function survey<T extends KubeObject>(family: Family<T>): Promise<{ places: Place[]; hints: Wanted[] }> {
   const hints: Wanted[] = [];
-  const hinted: Scope[] = [];
+  const hinted: Place[] = [];
   const unserved = new Set<string>();
   for (const child of await family.wanted().catch(() => [])) {
     const kind = `${child.apiVersion} ${child.kind}`;
@@ -28,11 +30,11 @@ async function survey<T extends KubeObject>(family: Family<T>): Promise<{ scopes
       else if (!(error instanceof TerminalError)) throw error;
     }
   }
-  const stored = storedScopes(family.ctx, family.part.name);
-  if (!stored) return { scopes: merged(hinted), hints };
+  const stored = storedPlaces(family.ctx, family.part.name);
+  if (!stored) return { places: merged(hinted), hints };
   // A spec changed since may name places where we never built, and may not read.
   const near = hints.filter(({ metadata }) => metadata.namespace === family.owner.metadata.namespace);
-  return { scopes: stored, hints: near };
+  return { places: stored, hints: near };
 }
 
 /** The hinted objects that this part never marked, but that carry this UID: from an earlier operator or part name. */
@@ -69,26 +71,25 @@ export async function tearDown<T extends KubeObject>(family: Family<T>): Promise
   const { departures } = family.part;
   const waiting = departures.pending(family);
   if (waiting && (await verdictOf(owner, ctx)) !== "orphan") return waiting;
-  const { scopes, hints } = await survey(family);
+  const { places, hints } = await survey(family);
   const find = async (): Promise<KubeObject[]> => {
-    const children = await family.live(scopes);
+    const children = await family.live(places);
     return children.length > 0 ? children : inherited(family, hints);
   };
   const children = await find();
   const verdict = await verdictOf(owner, ctx, children);
   if (verdict === "orphan") {
-    await inParallel(children, (child) => family.letGo(child, noMarks));
+    await inParallel(children, (child) => family.letGo(child, noMarksOf(owner)));
     return done();
   }
-  const atStake = children.filter((child) => !isTerminating(child));
-  if (!verdict && atStake.length > 0) throw doubt(someOf(atStake.map(nameOf)));
+  checkVerdict(verdict, children);
   const left = await removeInOrder(family, children, find);
   return left.length > 0 ? departures.waitFor(family, left) : done();
 }
 
 /** The children keep their marks, so that they are known again if their owner comes back into scope. */
 export async function release<T extends KubeObject>(family: Family<T>): Promise<Result> {
-  const { scopes } = await survey(family);
-  await inParallel(await family.live(scopes), (child) => family.letGo(child));
+  const { places } = await survey(family);
+  await inParallel(await family.live(places), (child) => family.letGo(child));
   return done();
 }

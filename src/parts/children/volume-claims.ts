@@ -1,10 +1,10 @@
 import { done, isTerminating, keyOf, nameOf, PersistentVolumeClaim, Pod, TerminalError, wait } from "../../core.ts";
 import type { Context, KubeObject, Part, Result, StepOptions } from "../../core.ts";
-import { cascadeNeeds, cascadeUses, doubt, verdictOf } from "./cascade.ts";
+import { checkVerdict, verdictOf, withWitnessAccess } from "../cascade.ts";
+import { inParallel } from "../parallel.ts";
+import { someOf, waitForGone } from "../reasons.ts";
 import { claimLabels, isOriginal, isStatefulSet } from "./claim-marks.ts";
-import { waitForGone } from "./remove.ts";
-import { storedScopes } from "./scopes.ts";
-import { inParallel, someOf } from "./waves.ts";
+import { storedPlaces } from "./places.ts";
 
 export type WhenDeleted = "delete" | "keep";
 
@@ -16,10 +16,10 @@ export interface VolumeClaimsOptions<T extends KubeObject> extends StepOptions {
 }
 
 async function claimsOf<T extends KubeObject>(owner: T, ctx: Context<T>, of: string): Promise<KubeObject[]> {
-  const scope = storedScopes(ctx, of)?.find(isStatefulSet);
+  const place = storedPlaces(ctx, of)?.find(isStatefulSet);
   const selector = { matchLabels: claimLabels(owner, of) };
   const lists: KubeObject[][] = [];
-  for (const namespace of scope ? (scope.namespaces ?? [undefined]) : [owner.metadata.namespace])
+  for (const namespace of place ? (place.namespaces ?? [undefined]) : [owner.metadata.namespace])
     lists.push(await ctx.client.list(PersistentVolumeClaim, { namespace, selector, metadataOnly: true }));
   return lists.flat().filter(isOriginal);
 }
@@ -54,32 +54,26 @@ export function volumeClaims<T extends KubeObject>(name: string, options: Volume
   async function cleanup(owner: T, ctx: Context<T>): Promise<Result> {
     if (checked(typeof whenDeleted === "function" ? whenDeleted(owner) : whenDeleted) === "keep") return done();
     const { parts = [], done: finished = [] } = ctx.record;
-    if (parts.includes(name) && !finished.some(({ step }) => step === of) && !storedScopes(ctx, of))
+    if (parts.includes(name) && !finished.some(({ step }) => step === of) && !storedPlaces(ctx, of))
       throw new TerminalError(`"${name}" is for the claims of "${of}", but no part after it has that name`);
 
     const claims = await claimsOf(owner, ctx, of);
     if (claims.length === 0) return done();
     const verdict = await verdictOf(owner, ctx);
     if (verdict === "orphan") return done();
-    const atStake = claims.filter((claim) => !isTerminating(claim));
-    if (!verdict && atStake.length > 0) throw doubt(someOf(atStake.map(nameOf)));
+    checkVerdict(verdict, claims);
     const pods = await podsUsing(ctx, claims);
     if (pods.length > 0) return wait(`waiting for ${someOf(pods)} to stop using the claims`);
-    await inParallel(atStake, (claim) => ctx.client.delete(PersistentVolumeClaim, claim));
+    const live = claims.filter((claim) => !isTerminating(claim));
+    await inParallel(live, (claim) => ctx.client.delete(PersistentVolumeClaim, claim));
     const left = await claimsOf(owner, ctx, of);
     return left.length > 0 ? waitForGone(left) : done();
   }
 
-  return {
+  return withWitnessAccess({
     ...timing,
     name,
     cleanup,
-    needs: cascadeNeeds,
-    uses: [
-      { kind: PersistentVolumeClaim, verbs: ["get", "list", "delete"] },
-      { kind: Pod, verbs: ["list"] },
-      ...cascadeUses,
-      ...uses,
-    ],
-  };
+    uses: [{ kind: PersistentVolumeClaim, verbs: ["get", "list", "delete"] }, { kind: Pod, verbs: ["list"] }, ...uses],
+  });
 }

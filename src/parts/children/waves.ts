@@ -30,21 +30,3 @@ export function wavesOf<V>(items: V[], rank: (item: V) => number): V[][] {
   }
   return [...waves].sort(([a], [b]) => a - b).map(([, wave]) => wave);
 }
-
-const width = 8;
-
-/** Works on a few items at a time. One that fails stops no other, and nothing is still running when this throws. */
-export async function inParallel<V>(items: V[], work: (item: V) => Promise<unknown>): Promise<void> {
-  const queue = items.values();
-  const errors: unknown[] = [];
-  const worker = async (): Promise<void> => {
-    // Many failures are one failure, such as a server that is down.
-    for (const item of queue) if (errors.length < width) await work(item).catch((error) => void errors.push(error));
-  };
-  await Promise.all(Array.from({ length: Math.min(width, items.length) }, worker));
-  if (errors.length > 0) throw errors[0];
-}
-
-/** The first few of a list, for a message. */
-export const someOf = (texts: string[]): string =>
-  texts.slice(0, 3).join(", ") + (texts.length > 3 ? ` and ${texts.length - 3} more` : "");

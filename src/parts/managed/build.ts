@@ -1,10 +1,10 @@
 import { done, milliseconds, Pending, wait, type KubeObject, type MergePatch, type Result } from "../../core.ts";
-import { claimInStatus, managedAnnotations } from "./claim.ts";
+import { bindingInStatus, keys } from "./binding.ts";
 import { NotCreated } from "./external.ts";
 import { checkInheritance } from "./inheritance.ts";
 import { unsetIn } from "./late.ts";
 import { allowedBy, type Action } from "./policies.ts";
-import type { Link, Values } from "./reference.ts";
+import type { Resolver, Values } from "./reference.ts";
 import { quoted, type Found, type Resource } from "./resource.ts";
 
 const now = (): string => new Date().toISOString();
@@ -15,7 +15,7 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
 
   constructor(
     private readonly resource: Resource<T, Session, Refs>,
-    private readonly links: Link<T>[],
+    private readonly resolvers: Resolver<T>[],
   ) {}
 
   async run(): Promise<Result> {
@@ -25,12 +25,12 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
       const allowed = allowedBy(external.policies?.(object));
       ctx.requeueAfter(this.#pollInterval() * (0.9 + Math.random() / 5));
       // This puts back a record or an annotation that was erased.
-      if (store.held) await store.save();
+      if (store.bound) await store.save();
       else await checkInheritance(resource);
       await resource.publisher.prepare();
       await resource.settle();
       resource.references = {};
-      for (const link of this.links) resource.references[link.key] = await link.resolve(store, ctx);
+      for (const resolver of this.resolvers) resource.references[resolver.key] = await resolver.resolve(store, ctx);
       return await resource.connected(async () => {
         const found = (await resource.locate(true)) ?? (await this.#takeOver());
         return found ? this.#maintain(found, allowed) : this.#create(allowed);
@@ -44,7 +44,7 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
   async #takeOver(): Promise<Found<T> | undefined> {
     const { resource } = this;
     const { store, part, wanted } = resource;
-    const importKey = managedAnnotations.import(part);
+    const importKey = keys.import(part);
     if (wanted) {
       const observation = await resource.observe(wanted);
       if (!observation) throw new Error(`${quoted(wanted)}, which ${importKey} names, does not exist`);
@@ -52,9 +52,9 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
       resource.ctx.event("Normal", "ImportedExternalResource", `${part}: imported ${quoted(wanted)}`);
       return { name: wanted, observation };
     }
-    if (store.claim.imported)
+    if (store.binding.imported)
       throw new Error(
-        `the imported ${quoted(store.claim.name!)} is gone; name another in ${importKey}, or delete this object`,
+        `the imported ${quoted(store.binding.name!)} is gone; name another in ${importKey}, or delete this object`,
       );
     const name = this.#nameToCreate();
     const observation = name ? await resource.observe(name) : undefined;
@@ -71,10 +71,10 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
     const { resource } = this;
     const { store, external, ctx } = resource;
     if (!allowed.has("Create")) return wait("there is no resource, and the management policies lack Create");
-    const [before, chosen, values, pending] = [store.claim, this.#nameToCreate(), this.#values(), now()];
+    const [before, chosen, values, pending] = [store.binding, this.#nameToCreate(), this.#values(), now()];
     this.#state = "Creating";
     // Without a name, only the status could tell of this create after a crash and a `kubectl replace`.
-    if (!chosen && !(before.announced && claimInStatus(resource.object, resource.part)?.pending)) {
+    if (!chosen && !(before.announced && bindingInStatus(resource.object, resource.part)?.pending)) {
       await store.save({ announced: before.announced ?? pending });
       return wait("about to create", { after: 0 });
     }
@@ -92,7 +92,7 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
       made = await resource.change("Create", chosen, () => external.create(resource.named(chosen)));
     } catch (error) {
       // A refusal says nothing of an earlier try. After any other error, the grace runs from now.
-      const identity = error instanceof NotCreated ? before : { ...store.claim, pending: now() };
+      const identity = error instanceof NotCreated ? before : { ...store.binding, pending: now() };
       resource.remember({ pending, identity });
       await resource.settle();
       throw error;
@@ -110,7 +110,7 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
     const { upToDate = true, ready = true, deleting, lateInitialize, connection } = observation;
     if (wanted && wanted !== name)
       throw new Error(
-        `this object has ${quoted(name)}, which importing another would leak; remove the annotation ${managedAnnotations.import(part)}`,
+        `this object has ${quoted(name)}, which importing another would leak; remove the annotation ${keys.import(part)}`,
       );
     if (deleting) return wait(`${quoted(name)} is being deleted from outside`);
     await publisher.publish(connection);
@@ -138,7 +138,7 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
   /** Empty if the system picks it. */
   #nameToCreate(): string {
     const { external, object, store } = this.resource;
-    return external.name ? (store.claim.name ?? external.name(object)) : "";
+    return external.name ? (store.binding.name ?? external.name(object)) : "";
   }
 
   #values(): Record<string, string> | undefined {
@@ -150,11 +150,11 @@ export class Build<T extends KubeObject, Session, Refs extends Values> {
 
   #pollInterval(): number {
     const { object, external } = this.resource;
-    const own = object.metadata.annotations?.[managedAnnotations.pollInterval];
+    const own = object.metadata.annotations?.[keys.pollInterval];
     try {
       return own === undefined ? milliseconds(external.poll ?? "1m") : Math.max(milliseconds(own.trim()), 1000);
     } catch (cause) {
-      throw new Error(`the annotation ${managedAnnotations.pollInterval} must be a duration, such as "10m"`, { cause });
+      throw new Error(`the annotation ${keys.pollInterval} must be a duration, such as "10m"`, { cause });
     }
   }
 }

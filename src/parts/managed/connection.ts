@@ -1,13 +1,14 @@
-import { digest, keyOf, need, Pending, Secret, TerminalError } from "../../core.ts";
+import { digest, isTerminating, keyOf, need, Pending, Secret, TerminalError } from "../../core.ts";
 import type { Context, KubeObject, Need, ObjectOf, Ref, Use } from "../../core.ts";
+import { referenceTo } from "../owner-references.ts";
 
-export type Details = Record<string, string>;
+export type ConnectionDetails = Record<string, string>;
 type SecretObject = ObjectOf<typeof Secret>;
 
 /** It is a need, so a hook reads it with `ctx.need`. */
 export interface ConnectionSecret<T extends KubeObject> extends Need<T, SecretObject> {
   readonly locate: (object: T) => Ref | undefined;
-  readonly initial?: (object: T) => Details;
+  readonly initial?: (object: T) => ConnectionDetails;
 }
 
 export const secretUse: Use = { kind: Secret, verbs: ["get", "create", "patch", "delete"] };
@@ -24,7 +25,7 @@ const markOf = (object: KubeObject, id: string, secret: Ref): string => digest(o
  */
 export function connectionSecret<T extends KubeObject>(
   where: (object: T) => string | { name: string; namespace?: string } | undefined,
-  { id = "connection", initial }: { id?: string; initial?: (object: NoInfer<T>) => Details } = {},
+  { id = "connection", initial }: { id?: string; initial?: (object: NoInfer<T>) => ConnectionDetails } = {},
 ): ConnectionSecret<T> {
   const locate = (object: T): Ref | undefined => {
     const given = where(object);
@@ -39,11 +40,12 @@ export function connectionSecret<T extends KubeObject>(
   return { ...need(Secret, select, { id, optional: true }), locate, initial };
 }
 
-const recode = (details: Details, from: BufferEncoding, to: BufferEncoding): Details =>
+const recode = (details: ConnectionDetails, from: BufferEncoding, to: BufferEncoding): ConnectionDetails =>
   Object.fromEntries(Object.entries(details).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
 
 /** A Secret's data as text. */
-export const secretData = (secret: SecretObject | undefined): Details => recode(secret?.data ?? {}, "base64", "utf8");
+export const secretData = (secret: SecretObject | undefined): ConnectionDetails =>
+  recode(secret?.data ?? {}, "base64", "utf8");
 
 /** One step's work on an object's connection Secret. */
 export class Publisher<T extends KubeObject> {
@@ -55,7 +57,7 @@ export class Publisher<T extends KubeObject> {
     private readonly ctx: Context<T>,
   ) {}
 
-  get details(): Details {
+  get details(): ConnectionDetails {
     return secretData(this.#secret);
   }
 
@@ -83,11 +85,11 @@ export class Publisher<T extends KubeObject> {
         throw new Error(`Secret ${keyOf(ref)} is not this object's, and is left alone; name another or delete it`);
       if (others.length === recorded.length) throw new Pending(`Secret ${keyOf(ref)} must be held first`, { after: 0 });
     }
-    for (const secret of earlier) if (!secret.metadata.deletionTimestamp) await ctx.client.delete(Secret, secret);
+    for (const secret of earlier) if (!isTerminating(secret)) await ctx.client.delete(Secret, secret);
   }
 
   /** Adds to what the Secret holds: a system may tell a password only once. */
-  async publish(details: Details = {}): Promise<void> {
+  async publish(details: ConnectionDetails = {}): Promise<void> {
     const secret = this.#secret;
     const data = recode(details, "utf8", "base64");
     if (!secret || Object.entries(data).every(([key, value]) => secret.data?.[key] === value)) return;
@@ -97,12 +99,11 @@ export class Publisher<T extends KubeObject> {
   #create(ref: Ref, renamed: SecretObject | undefined): Promise<SecretObject> {
     const { object } = this;
     const { id, initial } = this.declared!;
-    const { apiVersion, kind, metadata } = object;
     return this.ctx.client.create(Secret, {
       metadata: {
         ...ref,
         labels: { [label]: markOf(object, id, ref) },
-        ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }],
+        ownerReferences: [{ ...referenceTo(object), controller: true }],
       },
       data: renamed?.data ?? recode(initial?.(object) ?? {}, "utf8", "base64"),
     });

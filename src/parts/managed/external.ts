@@ -1,5 +1,5 @@
 import type { Context, Duration, KubeObject, MergePatch, Need, StepOptions } from "../../core.ts";
-import type { ConnectionSecret, Details } from "./connection.ts";
+import type { ConnectionSecret, ConnectionDetails } from "./connection.ts";
 import type { Reference, Values } from "./reference.ts";
 
 /** What each call to the external system is given. */
@@ -12,7 +12,7 @@ export interface Call<T extends KubeObject, Session = undefined, Refs = object> 
   tag: string;
   references: Refs;
   /** What the connection Secret holds. */
-  connection: Details;
+  connection: ConnectionDetails;
 }
 
 export type NamedCall<T extends KubeObject, Session = undefined, Refs = object> = Call<T, Session, Refs> & {
@@ -32,11 +32,11 @@ export interface Observation<T extends KubeObject> {
   deleting?: boolean;
   /** What the system chose. Each value goes into the spec if the field is unset there. */
   lateInitialize?: "spec" extends keyof T ? MergePatch<T["spec"]> : never;
-  connection?: Details;
+  connection?: ConnectionDetails;
 }
 
 export interface Changed {
-  connection?: Details;
+  connection?: ConnectionDetails;
 }
 
 type Answer<V> = V | Promise<V>;

@@ -1,5 +1,5 @@
-export { externalName, managedAnnotations } from "./claim.ts";
-export { connectionSecret, secretData, type ConnectionSecret, type Details } from "./connection.ts";
+export { externalName } from "./binding.ts";
+export { connectionSecret, secretData, type ConnectionSecret, type ConnectionDetails } from "./connection.ts";
 export { NotCreated, type Call, type External, type NamedCall, type Observation } from "./external.ts";
 export { managed, type ManagedPart } from "./managed.ts";
 export { managementPolicies } from "./policies.ts";

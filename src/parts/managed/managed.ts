@@ -3,8 +3,9 @@ import { Build } from "./build.ts";
 import { secretUse } from "./connection.ts";
 import type { External, NamedCall } from "./external.ts";
 import { allowedBy } from "./policies.ts";
-import { Link, type Reference, type Values } from "./reference.ts";
+import { Resolver, type Reference, type Values } from "./reference.ts";
 import { quoted, Resource, type Definition } from "./resource.ts";
+import { sharingCheck } from "./sharing.ts";
 
 export interface ManagedPart<T extends KubeObject, Session = undefined, Refs = object> extends Part<T> {
   /**
@@ -35,8 +36,9 @@ export function managed<T extends KubeObject, Session = undefined, Refs extends 
 ): ManagedPart<T, Session, Refs> {
   const { deadline, onDeadline, uses = [], needs = [], references = {}, connectionSecret } = external;
   for (const duration of [external.poll, external.createGrace]) milliseconds(duration ?? 0);
-  const links = Object.entries<Reference<T>>(references).map(([key, one]) => new Link(part, key, one));
+  const resolvers = Object.entries<Reference<T>>(references).map(([key, one]) => new Resolver(part, key, one));
   const definition: Definition<T, Session, Refs> = { part, external, unsaved: new Map() };
+  const checkUnshared = sharingCheck<T>(part);
 
   async function withOwn(
     resource: Resource<T, Session, Refs>,
@@ -44,7 +46,7 @@ export function managed<T extends KubeObject, Session = undefined, Refs extends 
   ): Promise<Result> {
     await resource.publisher.read();
     await resource.settle();
-    if (!resource.claimed) return done();
+    if (!resource.bound) return done();
     return resource.connected(async () => {
       const found = await resource.locate();
       return found ? work(found.name, found.observation.deleting ?? false) : done();
@@ -56,21 +58,22 @@ export function managed<T extends KubeObject, Session = undefined, Refs extends 
     deadline,
     onDeadline,
     uses: connectionSecret ? [...uses, secretUse] : uses,
-    needs: [...needs, ...links.map(({ need }) => need), ...(connectionSecret ? [connectionSecret] : [])],
+    needs: [...needs, ...resolvers.map(({ need }) => need), ...(connectionSecret ? [connectionSecret] : [])],
 
-    reconcile: (object, ctx) => new Build(new Resource(definition, object, ctx), links).run(),
+    reconcile: (object, ctx) => new Build(new Resource(definition, object, ctx), resolvers).run(),
 
     async cleanup(object, ctx) {
       const resource = new Resource(definition, object, ctx);
-      if (!resource.claimed) return done();
+      if (!resource.bound) return done();
       if (!allowedBy(external.policies?.(object)).has("Delete")) {
         await resource.settle();
-        const { name = "whatever the last create made" } = resource.store.claim;
+        const { name = "whatever the last create made" } = resource.store.binding;
         ctx.event("Normal", "OrphanedExternalResource", `${part}: ${name} stays, as the policies lack Delete`);
         return done();
       }
       return withOwn(resource, async (name, deleting) => {
         if (!deleting) {
+          checkUnshared(resource.store.binding, object, ctx);
           await resource.change("Delete", name, () => external.delete(resource.named(name)));
           if (!(await resource.locate())) return done();
         }
@@ -81,7 +84,7 @@ export function managed<T extends KubeObject, Session = undefined, Refs extends 
 
     async using(object, ctx, work) {
       const resource = new Resource(definition, object, ctx);
-      return resource.claimed ? withOwn(resource, (name) => work(resource.named(name))) : done();
+      return resource.bound ? withOwn(resource, (name) => work(resource.named(name))) : done();
     },
   };
 }

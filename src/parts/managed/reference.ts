@@ -1,6 +1,6 @@
-import { ancestorsOf, digest, isTerminating, keyOf, nameOf, need, Pending, z } from "../../core.ts";
+import { controllerOf, digest, isTerminating, keyOf, nameOf, need, Pending, z } from "../../core.ts";
 import type { Context, Kind, KubeObject, LabelSelector, Need } from "../../core.ts";
-import { externalName, shownClaim, type Claim, type ClaimStore } from "./claim.ts";
+import { externalName, shownBinding, type Binding, type BindingStore } from "./binding.ts";
 
 /** A name wins over a selector. With `siblings`, only what has the same controlling owner is chosen. */
 export interface Referent {
@@ -47,7 +47,7 @@ export const reference = <T extends KubeObject, N extends KubeObject, Given exte
 });
 
 /** One reference of one part. Only the object that it resolves to is held, never all that a selector matches. */
-export class Link<T extends KubeObject> {
+export class Resolver<T extends KubeObject> {
   readonly need: Need<T>;
 
   constructor(
@@ -57,21 +57,21 @@ export class Link<T extends KubeObject> {
   ) {
     const select = (object: T): { name: string; namespace?: string } | undefined => {
       const given = this.#given(object);
-      const name = given && this.#nameFor(given, shownClaim(object, part));
+      const name = given && this.#nameFor(given, shownBinding(object, part));
       return name ? { name, namespace: given.namespace } : undefined;
     };
     this.need = need(reference.kind, select, { id: `${part}.${key}`, optional: true });
   }
 
   /** Waits until the target is chosen, held and has its value. */
-  async resolve(store: ClaimStore<T>, ctx: Context<T>): Promise<string | undefined> {
+  async resolve(store: BindingStore<T>, ctx: Context<T>): Promise<string | undefined> {
     const given = this.#given(store.object);
     if (!given) return undefined;
-    const name = this.#nameFor(given, store.claim);
+    const name = this.#nameFor(given, store.binding);
     const [target] = name ? await ctx.needs(this.need) : [];
     const usable = target && !isTerminating(target);
     // A choice is made again only while nothing has been built on it.
-    if (!given.name && (!name || (!usable && !store.held))) return this.#choose(given, store, ctx);
+    if (!given.name && (!name || (!usable && !store.bound))) return this.#choose(given, store, ctx);
     if (!target) throw new Pending(`${this.reference.kind.kind} ${name} does not exist`);
     if (!usable) throw new Pending(`${nameOf(target)} is being deleted`);
     const value = this.reference.value(target);
@@ -79,8 +79,8 @@ export class Link<T extends KubeObject> {
     return value;
   }
 
-  async #choose(given: Referent, store: ClaimStore<T>, ctx: Context<T>): Promise<never> {
-    const { object, claim } = store;
+  async #choose(given: Referent, store: BindingStore<T>, ctx: Context<T>): Promise<never> {
+    const { object, binding } = store;
     const { kind } = this.reference;
     const { selector, siblings, namespace = object.metadata.namespace } = given;
     if (!selector && !siblings) throw new Error(`the reference "${this.key}" has neither a name nor a selector`);
@@ -90,7 +90,7 @@ export class Link<T extends KubeObject> {
       .filter((one) => !siblings || (owner !== undefined && controllerOf(one) === owner))
       .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
     if (!first) throw new Pending(`no ${kind.kind} matches the selector of the reference "${this.key}"`);
-    await store.save({ chosen: { ...claim.chosen, [this.key]: { name: first.metadata.name, by: digestOf(given) } } });
+    await store.save({ chosen: { ...binding.chosen, [this.key]: { name: first.metadata.name, by: digestOf(given) } } });
     throw new Pending(`chose ${nameOf(first)}, which must be held first`, { after: 0 });
   }
 
@@ -99,14 +99,11 @@ export class Link<T extends KubeObject> {
     return typeof given === "string" ? { name: given } : given;
   }
 
-  #nameFor(given: Referent, claim: Claim | undefined): string | undefined {
-    const chosen = claim?.chosen?.[this.key];
+  #nameFor(given: Referent, binding: Binding | undefined): string | undefined {
+    const chosen = binding?.chosen?.[this.key];
     return given.name || (chosen?.by === digestOf(given) ? chosen.name : undefined);
   }
 }
-
-const controllerOf = (object: KubeObject): string | undefined =>
-  object.metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? ancestorsOf(object)[0];
 
 const digestOf = ({ selector = {}, siblings = false, namespace }: Referent): string =>
   digest(Object.entries(selector.matchLabels ?? {}).sort(), selector.matchExpressions, siblings, namespace).slice(

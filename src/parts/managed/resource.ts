@@ -1,6 +1,6 @@
 import { digest, messageOf, milliseconds, Pending, type Context, type KubeObject } from "../../core.ts";
-import { ClaimStore, managedAnnotations, type Identity } from "./claim.ts";
-import { Publisher, type Details } from "./connection.ts";
+import { BindingStore, isBound, keys, type Identity } from "./binding.ts";
+import { Publisher, type ConnectionDetails } from "./connection.ts";
 import type { Call, External, NamedCall, Observation } from "./external.ts";
 import type { Values } from "./reference.ts";
 
@@ -9,7 +9,7 @@ export interface Unsaved {
   /** The mark that it answers. */
   pending: string;
   identity: Identity;
-  connection?: Details;
+  connection?: ConnectionDetails;
 }
 
 export interface Definition<T extends KubeObject, Session, Refs extends Values> {
@@ -30,7 +30,7 @@ export const quoted = (name: string): string => JSON.stringify(name);
 export class Resource<T extends KubeObject, Session, Refs extends Values> {
   readonly part: string;
   readonly external: External<T, Session, Refs>;
-  readonly store: ClaimStore<T>;
+  readonly store: BindingStore<T>;
   readonly publisher: Publisher<T>;
   readonly tag: string;
   /** As stored, until a build has resolved them afresh. */
@@ -44,20 +44,20 @@ export class Resource<T extends KubeObject, Session, Refs extends Values> {
     readonly ctx: Context<T>,
   ) {
     [this.part, this.external, this.#unsaved] = [part, external, unsaved];
-    this.store = new ClaimStore(object, part, ctx);
+    this.store = new BindingStore(object, part, ctx);
     this.publisher = new Publisher(external.connectionSecret, object, ctx);
     this.tag = digest(object.metadata.uid, part);
-    this.references = this.store.claim.values ?? {};
+    this.references = this.store.binding.values ?? {};
   }
 
   /** The name that a person asks to import. */
   get wanted(): string | undefined {
-    return this.#annotation(managedAnnotations.import(this.part));
+    return this.#annotation(keys.import(this.part));
   }
 
   /** Whether a resource is ours, or may be. */
-  get claimed(): boolean {
-    return this.store.held || this.#unsaved.has(this.object.metadata.uid);
+  get bound(): boolean {
+    return this.store.bound || this.#unsaved.has(this.object.metadata.uid);
   }
 
   call(): Call<T, Session, Refs> {
@@ -116,11 +116,11 @@ export class Resource<T extends KubeObject, Session, Refs extends Values> {
     const { uid } = this.object.metadata;
     const unsaved = this.#unsaved.get(uid);
     if (!unsaved) return;
-    const { held, claim } = this.store;
-    // Any other claim is newer: a person or another process has settled this create.
-    const erased = !held && Boolean(unsaved.identity.name ?? unsaved.identity.pending);
-    if (erased || claim.pending === unsaved.pending) await this.store.identify(unsaved.identity, { outcome: true });
-    if (this.store.claim.name === unsaved.identity.name) await this.publisher.publish(unsaved.connection);
+    const { bound, binding } = this.store;
+    // Any other binding is newer: a person or another process has settled this create.
+    const erased = !bound && isBound(unsaved.identity);
+    if (erased || binding.pending === unsaved.pending) await this.store.identify(unsaved.identity, { outcome: true });
+    if (this.store.binding.name === unsaved.identity.name) await this.publisher.publish(unsaved.connection);
     this.#unsaved.delete(uid);
   }
 
@@ -130,11 +130,11 @@ export class Resource<T extends KubeObject, Session, Refs extends Values> {
   }
 
   /**
-   * The claimed resource, or nothing if it is sure that none of ours exists. In between it waits or throws.
+   * The bound resource, or nothing if it is sure that none of ours exists. In between it waits or throws.
    * With `retrying`, an unanswered create under a name of our choice may count as absent at once: to repeat it is safe.
    */
   async locate(retrying = false): Promise<Found<T> | undefined> {
-    const { name, pending, created, imported } = this.store.claim;
+    const { name, pending, created, imported } = this.store.binding;
     if (pending) return this.#recover(pending, retrying);
     if (!name) return undefined;
     const observation = await this.observe(name);
@@ -146,10 +146,10 @@ export class Resource<T extends KubeObject, Session, Refs extends Values> {
 
   async #recover(pending: string, retrying: boolean): Promise<Found<T> | undefined> {
     const { external, store, part, wanted } = this;
-    const { values } = store.claim;
-    const disowned = this.#annotation(managedAnnotations.notCreated(part)) === pending;
+    const { values } = store.binding;
+    const disowned = this.#annotation(keys.notCreated(part)) === pending;
     const tagged = wanted ? undefined : await external.find?.(this.call());
-    const name = wanted ?? tagged ?? store.claim.name;
+    const name = wanted ?? tagged ?? store.binding.name;
     const observation = name === undefined ? undefined : await this.observe(name);
     if (name && observation && (wanted || tagged || this.proves({ name, observation }))) {
       await store.identify(wanted ? { name, imported: true, values } : { name, created: pending, values });
@@ -160,7 +160,7 @@ export class Resource<T extends KubeObject, Session, Refs extends Values> {
     if (!knowable && !disowned) {
       throw new Error(
         `a create at ${pending} may have made ${name ? quoted(name) : "a resource"}, but its answer was lost. Look for it, then annotate ` +
-          `${managedAnnotations.import(part)}=<its name>, or ${managedAnnotations.notCreated(part)}=${pending} if it made none`,
+          `${keys.import(part)}=<its name>, or ${keys.notCreated(part)}=${pending} if it made none`,
       );
     }
     if (observation || disowned) await store.identify({});

@@ -1,6 +1,7 @@
 import { digest, done, keyOf, messageOf, need, Pending, resultOf, Secret } from "../../core.ts";
 import type { Context, Duration, Handler, KubeObject, Part, Step } from "../../core.ts";
-import { cascadeUses, inCluster } from "../children/index.ts";
+import { isWitnessUse } from "../cascade.ts";
+import { inCluster } from "../cluster.ts";
 import { vet } from "./kubeconfig.ts";
 import { Link } from "./link.ts";
 
@@ -103,7 +104,7 @@ export function remote<T extends KubeObject>(
     ...rest,
     needs: [kubeconfig, ...(rest.needs ?? [])],
     // All else is used with the kubeconfig's rights, and not with the operator's.
-    uses: rest.uses?.filter((use) => cascadeUses.includes(use)),
+    uses: rest.uses?.filter(isWitnessUse),
     heirs: rest.heirs?.map((heir) => ({ cluster: id, part: (name) => move(heir.part(name)) })),
     reconcile: reconcile ? there(reconcile) : remember,
     run: run && there(run, true),

@@ -1,5 +1,5 @@
-export type { DeletionStep, KindSource } from "./kinds.ts";
+export type { DeletionStep, KindSource } from "./deletion-step.ts";
 export { unlessOrphaned } from "./orphan.ts";
-export { deleteAll, noneLeft, type Selected } from "./selected.ts";
+export { deleteAll, noneLeft, type ObjectQuery } from "./selected.ts";
 export { changeStatus, markCondition } from "./status.ts";
 export { together } from "./together.ts";

@@ -1,13 +1,12 @@
-import { done, isApiError, isTerminating, nameOf } from "../../core.ts";
+import { done, isApiError, isTerminating, kindOf } from "../../core.ts";
 import type { AnyObject, Client, Context, Kind, KubeObject, LabelSelector, Result, StepOptions } from "../../core.ts";
-import { doubt, verdictOf } from "../children/cascade.ts";
-import { waitForGone } from "../children/remove.ts";
-import { inParallel, someOf } from "../children/waves.ts";
-import { deletionStep, kindsFrom, type DeletionStep, type KindSource } from "./kinds.ts";
-import { witnessed } from "./orphan.ts";
+import { checkVerdict, verdictOf, withWitness } from "../cascade.ts";
+import { inParallel } from "../parallel.ts";
+import { waitForGone } from "../reasons.ts";
+import { deletionStep, kindsFrom, type DeletionStep, type KindSource } from "./deletion-step.ts";
 
 /** Which objects of a kind are meant. The object being deleted never is. */
-export interface Selected<K extends KubeObject = AnyObject> {
+export interface ObjectQuery<K extends KubeObject = AnyObject> {
   selector?: LabelSelector;
   /** Default: that of the object being deleted. */
   namespace?: string;
@@ -19,19 +18,14 @@ export interface Selected<K extends KubeObject = AnyObject> {
 /** `undefined` selects nothing. */
 type Select<T, S> = (object: T) => S | undefined;
 
-interface Match {
-  kind: Kind;
-  object: KubeObject;
-}
-
 /** Lists live, so that neither a cache that is behind nor a failure can pass for an empty list. */
 async function find<T extends KubeObject, K extends KubeObject>(
   kinds: Kind<K>[],
-  { selector, where, allNamespaces, namespace: given }: Selected<K>,
+  { selector, where, allNamespaces, namespace: given }: ObjectQuery<K>,
   owner: T,
   { client }: Context<T>,
-): Promise<Match[]> {
-  const matches: Match[] = [];
+): Promise<KubeObject[]> {
+  const matches: KubeObject[] = [];
   const namespace = allNamespaces ? undefined : (given ?? owner.metadata.namespace);
   for (const kind of kinds) {
     if (!namespace && !allNamespaces && (await client.resolve(kind)).namespaced)
@@ -40,13 +34,18 @@ async function find<T extends KubeObject, K extends KubeObject>(
       if (found.metadata.uid === owner.metadata.uid || (where && !where(found))) return;
       const { name, namespace, uid, resourceVersion, deletionTimestamp, finalizers } = found.metadata;
       const metadata = { name, namespace, uid, resourceVersion, deletionTimestamp, finalizers };
-      matches.push({ kind, object: { apiVersion: found.apiVersion, kind: found.kind, metadata } });
+      matches.push({ apiVersion: kind.apiVersion, kind: kind.kind, metadata });
     });
   }
   return matches;
 }
 
-const untilGone = (left: Match[]): Result => (left.length > 0 ? waitForGone(left.map(({ object }) => object)) : done());
+const selectsAll = ({
+  selector: { matchLabels = {}, matchExpressions = [] } = {},
+  where,
+}: ObjectQuery<never>): boolean => Object.keys(matchLabels).length + matchExpressions.length === 0 && !where;
+
+const untilGone = (left: KubeObject[]): Result => (left.length > 0 ? waitForGone(left) : done());
 
 /**
  * Waits until no such object is left. It deletes nothing.
@@ -56,7 +55,7 @@ const untilGone = (left: Match[]): Result => (left.length > 0 ? waitForGone(left
 export function noneLeft<T extends KubeObject, K extends KubeObject>(
   name: string,
   kind: KindSource<T, K>,
-  select: Select<T, Selected<K>> = () => ({}),
+  select: Select<T, ObjectQuery<K>> = () => ({}),
   options: StepOptions = {},
 ): DeletionStep<T> {
   return deletionStep(name, kind, [{ verbs: ["list"] }], options, async (owner, ctx) => {
@@ -73,37 +72,32 @@ export function noneLeft<T extends KubeObject, K extends KubeObject>(
 export function deleteAll<T extends KubeObject, K extends KubeObject>(
   name: string,
   kind: KindSource<T, K>,
-  select: Select<T, Selected<K> & { everything?: true }>,
+  select: Select<T, ObjectQuery<K> & { everything?: true }>,
   options: StepOptions = {},
 ): DeletionStep<T> {
-  return witnessed(
+  return withWitness(
     deletionStep(name, kind, [{ verbs: ["get", "list", "delete"] }], options, async (owner, ctx) => {
       const verdict = await verdictOf(owner, ctx);
-      const selected = verdict === "orphan" ? undefined : select(owner);
+      if (verdict === "orphan") return done();
+      const selected = select(owner);
       if (!selected) return done();
-      const { matchLabels, matchExpressions } = selected.selector ?? {};
-      if (
-        !Object.keys(matchLabels ?? {}).length &&
-        !matchExpressions?.length &&
-        !selected.where &&
-        !selected.everything
-      )
+      if (selectsAll(selected) && !selected.everything)
         throw new Error("the selector is empty, so nothing was deleted; to delete them all, set everything: true");
       const kinds = await kindsFrom(kind, owner, ctx);
       const found = await find(kinds, selected, owner, ctx);
-      const live = found.filter(({ object }) => !isTerminating(object));
+      const live = found.filter((object) => !isTerminating(object));
       if (live.length === 0) return untilGone(found);
-      if (!verdict) throw doubt(someOf(live.map(({ object }) => nameOf(object))));
-      await inParallel(live, (match) => deleteOne(match, ctx.client));
+      checkVerdict(verdict, live);
+      await inParallel(live, (object) => deleteOne(object, ctx.client));
       return untilGone(await find(kinds, selected, owner, ctx));
     }),
   );
 }
 
-async function deleteOne({ kind, object }: Match, client: Client): Promise<void> {
+async function deleteOne(object: KubeObject, client: Client): Promise<void> {
   try {
     // The version guards against an object that was relabelled since the list; the next list judges it again.
-    await client.delete(kind, object, { resourceVersion: object.metadata.resourceVersion });
+    await client.delete(kindOf(object), object, { resourceVersion: object.metadata.resourceVersion });
   } catch (error) {
     if (!isApiError(error, "Conflict")) throw error;
   }

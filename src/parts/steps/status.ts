@@ -1,6 +1,6 @@
 import { conditionOf, done, isApiError, nameOf, wait } from "../../core.ts";
 import type { Condition, KubeObject, MergePatch, Ref, StepOptions, Use } from "../../core.ts";
-import { deletionStep, kindsFrom, type DeletionStep, type KindSource } from "./kinds.ts";
+import { deletionStep, kindsFrom, type DeletionStep, type KindSource } from "./deletion-step.ts";
 
 /** A name in the object's own namespace, or a reference. Nothing, or an empty name, refers to nothing. */
 type Refer<T> = (object: T) => string | Ref | undefined;

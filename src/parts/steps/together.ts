@@ -1,8 +1,8 @@
+import { limitFunction } from "p-limit";
 import { contextWith, digest, done, messageOf, resultOf, Superseded, TerminalError, wait } from "../../core.ts";
 import type { Context, Handler, Json, KubeObject, Part, Result, Step, StepOptions } from "../../core.ts";
-import { cascadeUses } from "../children/index.ts";
-import type { DeletionStep } from "./kinds.ts";
-import { witnessed } from "./orphan.ts";
+import { isWitnessUse, withWitness } from "../cascade.ts";
+import type { DeletionStep } from "./deletion-step.ts";
 
 type Member<T extends KubeObject> = Part<T> & Partial<Step<T>>;
 type Ending = { name: string } & (Result | { outcome: "error"; error: unknown });
@@ -45,7 +45,7 @@ export function together<T extends KubeObject>(
     run: members.every(({ run }) => run) ? half(({ run }) => run, true) : undefined,
   };
   // Members that each set about making the one witness would collide.
-  return group.uses?.some((use) => cascadeUses.includes(use)) ? witnessed(group) : group;
+  return group.uses?.some(isWitnessUse) ? withWitness(group) : group;
 }
 
 async function runAll<T extends KubeObject>(
@@ -55,12 +55,7 @@ async function runAll<T extends KubeObject>(
   ctx: Context<T>,
 ): Promise<Result> {
   // Saves that overlapped would conflict with each other.
-  let saving: Promise<unknown> = Promise.resolve();
-  const save: Context<T>["save"] = (values, patch) => {
-    const saved = saving.then(() => ctx.save(values, patch));
-    saving = saved.catch(() => undefined);
-    return saved;
-  };
+  const save = limitFunction(ctx.save, { concurrency: 1 });
   const runOne = async ({ name, run }: Step<T>): Promise<Ending> => {
     const step = `${ctx.step}.${name}`;
     const slot = `together/${step}`;

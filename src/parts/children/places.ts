@@ -1,10 +1,11 @@
 /** Where a part has children. The record holds kinds and namespaces, never names, so its size does not grow with them. */
-import { CustomResourceDefinition, isApiError, kindOf, Pending, scopesKey } from "../../core.ts";
+import { CustomResourceDefinition, isApiError, kindOf, owning, Pending } from "../../core.ts";
 import type { Client, Context, KubeObject, ListOptions } from "../../core.ts";
+import { placesKey } from "./marks.ts";
 import { kindId } from "./waves.ts";
 
 /** Without `namespaces`, the kind is cluster-scoped or its children are looked for everywhere. */
-export type Scope = {
+export type Place = {
   apiVersion: string;
   kind: string;
   plural: string;
@@ -15,13 +16,19 @@ export type Scope = {
 
 const mostNamespaces = 20;
 
-export const storedScopes = <T extends KubeObject>(ctx: Context<T>, part: string): Scope[] | undefined =>
-  ctx.load(scopesKey(part)) as Scope[] | undefined;
+export const storedPlaces = <T extends KubeObject>(ctx: Context<T>, part: string): Place[] | undefined =>
+  ctx.load(placesKey(part)) as Place[] | undefined;
 
-/** One scope for each kind, in the version named last. */
-export function merged(scopes: Scope[]): Scope[] {
-  const byKind = new Map<string, Scope>();
-  for (const { namespaces: added, ...names } of scopes) {
+export const storePlaces = <T extends KubeObject>(ctx: Context<T>, part: string, places: Place[]): Promise<void> =>
+  ctx.save({
+    [placesKey(part)]: places,
+    ...owning(part, places[0] && { what: "children", heir: { cluster: places[0].cluster } }),
+  });
+
+/** One place for each kind, in the version named last. */
+export function merged(places: Place[]): Place[] {
+  const byKind = new Map<string, Place>();
+  for (const { namespaces: added, ...names } of places) {
     const known = byKind.get(kindId(names)) ?? { namespaces: [] };
     const namespaces = added && known.namespaces && [...new Set([...known.namespaces, ...added])].sort();
     byKind.set(kindId(names), namespaces && namespaces.length <= mostNamespaces ? { ...names, namespaces } : names);
@@ -30,23 +37,23 @@ export function merged(scopes: Scope[]): Scope[] {
 }
 
 /** A live list. A kind that is not served has no objects only if a read shows that its CRD is gone. */
-export async function listIn(client: Client, scope: Scope, options: ListOptions): Promise<KubeObject[]> {
+export async function listIn(client: Client, place: Place, options: ListOptions): Promise<KubeObject[]> {
   const list = async (apiVersion: string): Promise<KubeObject[]> => {
     const lists: KubeObject[][] = [];
-    for (const namespace of scope.namespaces ?? [undefined])
-      lists.push(await client.list(kindOf({ ...scope, apiVersion }), { ...options, namespace }));
+    for (const namespace of place.namespaces ?? [undefined])
+      lists.push(await client.list(kindOf({ ...place, apiVersion }), { ...options, namespace }));
     return lists.flat();
   };
   try {
-    return await list(scope.apiVersion);
+    return await list(place.apiVersion);
   } catch (error) {
     if (!isApiError(error, "KindNotServed")) throw error;
   }
-  const group = scope.apiVersion.split("/")[0]!;
+  const group = place.apiVersion.split("/")[0]!;
   const { kinds, failures } = await client.discover();
-  const served = kinds.find((kind) => kindId(kind) === kindId(scope));
+  const served = kinds.find((kind) => kindId(kind) === kindId(place));
   if (served) return list(served.apiVersion);
-  const name = `${scope.plural}.${group}`;
+  const name = `${place.plural}.${group}`;
   const unsure =
     (await client.get(CustomResourceDefinition, { name }, { metadataOnly: true })) ??
     failures.find(({ apiVersion }) => apiVersion.startsWith(`${group}/`));

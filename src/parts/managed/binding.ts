@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { claimKey, conditionOf, keyOf, z, type Context, type KubeObject, type MergePatch } from "../../core.ts";
+import { conditionOf, keyOf, owning, z, type Context, type KubeObject, type MergePatch } from "../../core.ts";
 
 /** The first is ours, as an annotation, a condition and a name in the record. The others are a person's. */
-export const managedAnnotations = {
-  claim: claimKey,
+export const keys = {
+  binding: (part: string): string => `external.lastrites.dev/${part}`,
   import: (part: string): string => `import.lastrites.dev/${part}`,
   notCreated: (part: string): string => `not-created.lastrites.dev/${part}`,
   pollInterval: "lastrites.dev/poll-interval",
@@ -29,13 +29,13 @@ const schema = z.object({
 });
 
 /** Which external resource belongs to one part of one UID. */
-export type Claim = z.infer<typeof schema>;
-export type Identity = Pick<Claim, "name" | "announced" | "pending" | "created" | "imported" | "values">;
+export type Binding = z.infer<typeof schema>;
+export type Identity = Pick<Binding, "name" | "announced" | "pending" | "created" | "imported" | "values">;
 
-/** The same claim always gives the same text. */
-const textOf = (claim: Claim): string => JSON.stringify(schema.parse(claim));
+/** The same binding always gives the same text. */
+const textOf = (binding: Binding): string => JSON.stringify(schema.parse(binding));
 
-function parse(text: string | undefined): Claim | undefined {
+function parse(text: string | undefined): Binding | undefined {
   try {
     return schema.parse(JSON.parse(text ?? ""));
   } catch {
@@ -43,21 +43,24 @@ function parse(text: string | undefined): Claim | undefined {
   }
 }
 
-const blank = (object: KubeObject): Claim => ({ v: 1, uid: object.metadata.uid, of: keyOf(object) });
+/** Whether a resource is ours, or may be. */
+export const isBound = ({ name, pending }: Identity): boolean => Boolean(name ?? pending);
 
-/** The claim in the annotation, whichever object it was made for. */
-export const annotatedClaim = (object: KubeObject, part: string): Claim | undefined =>
-  parse(object.metadata.annotations?.[managedAnnotations.claim(part)]);
+const blank = (object: KubeObject): Binding => ({ v: 1, uid: object.metadata.uid, of: keyOf(object) });
 
-/** This UID's claim, from the annotation or, since `kubectl replace` erases that, from the status. */
-export function shownClaim(object: KubeObject, part: string): Claim | undefined {
-  const annotated = annotatedClaim(object, part);
-  return annotated?.uid === object.metadata.uid ? annotated : claimInStatus(object, part);
+/** The binding in the annotation, whichever object it was made for. */
+export const annotatedBinding = (object: KubeObject, part: string): Binding | undefined =>
+  parse(object.metadata.annotations?.[keys.binding(part)]);
+
+/** This UID's binding, from the annotation or, since `kubectl replace` erases that, from the status. */
+export function shownBinding(object: KubeObject, part: string): Binding | undefined {
+  const annotated = annotatedBinding(object, part);
+  return annotated?.uid === object.metadata.uid ? annotated : bindingInStatus(object, part);
 }
 
 /** What would be known if the record and the annotation were lost now. */
-export function claimInStatus(object: KubeObject, part: string): Claim | undefined {
-  const condition = conditionOf(object, managedAnnotations.claim(part));
+export function bindingInStatus(object: KubeObject, part: string): Binding | undefined {
+  const condition = conditionOf(object, keys.binding(part));
   if (!condition) return undefined;
   // A message may have been clipped, or have had a secret taken out. It still shows that something may exist.
   const shown = condition.message.includes("[concealed]") ? undefined : parse(condition.message);
@@ -68,64 +71,64 @@ export function claimInStatus(object: KubeObject, part: string): Claim | undefin
 
 /** The name of the resource that this managed part has created or imported. Without `part`: its only such part. */
 export function externalName(object: KubeObject, part?: string): string | undefined {
-  const prefix = managedAnnotations.claim("");
+  const prefix = keys.binding("");
   const parts = Object.keys(object.metadata.annotations ?? {})
     .filter((key) => key.startsWith(prefix))
     .map((key) => key.slice(prefix.length));
   if (part === undefined && parts.length > 1)
     throw new Error(`${object.kind} ${keyOf(object)} has the managed parts ${parts.join(", ")}; say which is meant`);
-  const claim = shownClaim(object, part ?? parts[0] ?? "");
-  return claim?.pending ? undefined : claim?.name;
+  const binding = shownBinding(object, part ?? parts[0] ?? "");
+  return binding?.pending ? undefined : binding?.name;
 }
 
-/** One step's hold on a claim. The record is its lock; the annotation travels with copies; the condition outlasts both. */
-export class ClaimStore<T extends KubeObject> {
+/** One step's view of a binding. The record is its lock; the annotation travels with copies; the condition outlasts both. */
+export class BindingStore<T extends KubeObject> {
   readonly #key: string;
-  #claim: Claim;
+  #binding: Binding;
   #stored?: string;
 
   constructor(
     readonly object: T,
-    part: string,
+    private readonly part: string,
     private readonly ctx: Context<T>,
   ) {
-    const key = (this.#key = managedAnnotations.claim(part));
+    const key = (this.#key = keys.binding(part));
     const saved = ctx.load(key);
     const recorded = schema.safeParse(saved).data;
     if (saved !== undefined && !recorded)
       throw new Error(`${key} in the progress record is damaged, or from a newer lastrites; repair it or upgrade`);
-    this.#claim = recorded ?? shownClaim(object, part) ?? blank(object);
-    if (recorded && isDeepStrictEqual(recorded, annotatedClaim(object, part))) this.#stored = textOf(recorded);
+    this.#binding = recorded ?? shownBinding(object, part) ?? blank(object);
+    if (recorded && isDeepStrictEqual(recorded, annotatedBinding(object, part))) this.#stored = textOf(recorded);
   }
 
-  get claim(): Claim {
-    return this.#claim;
+  get binding(): Binding {
+    return this.#binding;
   }
 
-  /** Whether a resource is ours, or may be. */
-  get held(): boolean {
-    return Boolean(this.#claim.name ?? this.#claim.pending);
+  get bound(): boolean {
+    return isBound(this.#binding);
   }
 
-  /** Replaces what the claim says of the resource. An `outcome` is stored even if the object was deleted meanwhile. */
+  /** Replaces what the binding says of the resource. An `outcome` is stored even if the object was deleted meanwhile. */
   identify(identity: Identity, options?: { outcome: boolean }): Promise<void> {
     const { name, announced, pending, created, imported, values } = identity;
     return this.save({ name, announced, pending, created, imported, values }, options);
   }
 
   /** Writes only what is not stored yet. */
-  async save(changes: Partial<Claim> = {}, options?: { outcome: boolean }): Promise<void> {
-    const claim = { ...this.#claim, ...changes };
-    const text = textOf(claim);
+  async save(changes: Partial<Binding> = {}, options?: { outcome: boolean }): Promise<void> {
+    const binding = { ...this.#binding, ...changes };
+    const text = textOf(binding);
     if (text === this.#stored) return;
     const patch = { metadata: { annotations: { [this.#key]: text } } } as MergePatch<T>;
-    await this.ctx.save({ [this.#key]: claim }, patch, options);
-    [this.#claim, this.#stored] = [claim, text];
+    const owned = owning(this.part, isBound(binding) ? { what: "an external resource" } : undefined);
+    await this.ctx.save({ [this.#key]: binding, ...owned }, patch, options);
+    [this.#binding, this.#stored] = [binding, text];
   }
 
   show(reason: "Creating" | "Available" | "Unavailable" | "Deleting"): void {
-    if (!this.held && !this.#claim.announced && !conditionOf(this.object, this.#key)) return;
+    if (!this.bound && !this.#binding.announced && !conditionOf(this.object, this.#key)) return;
     const status = reason === "Available" ? "True" : "False";
-    this.ctx.setCondition({ type: this.#key, status, reason, message: textOf(this.#claim) });
+    this.ctx.setCondition({ type: this.#key, status, reason, message: textOf(this.#binding) });
   }
 }

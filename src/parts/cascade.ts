@@ -2,18 +2,19 @@
  * Which cascade the user asked for. Kubernetes keeps no trace of that on the owner, so the owner gets one dependent, an
  * empty ConfigMap, which only an orphaning deletion disowns. It is held as a need, so that it outlasts being deleted.
  */
-import { ConfigMap, digest, hasFinalizer, holdName, isApiError, isTerminating, Namespace, need } from "../../core.ts";
-import { Pending, recordOf, Superseded } from "../../core.ts";
-import type { Context, KubeObject, MergePatch, Need, Use } from "../../core.ts";
-import { isDependentOf, referenceTo } from "./marks.ts";
-import { homeOf } from "./place.ts";
+import { ConfigMap, digest, done, isApiError, isHeldAsNeed, isTerminating, nameOf, Namespace, need } from "../core.ts";
+import { Pending, recordOf, Superseded } from "../core.ts";
+import type { Context, Handler, KubeObject, MergePatch, Part, Step, Use } from "../core.ts";
+import { homeOf } from "./cluster.ts";
+import { isDependentOf, referenceTo } from "./owner-references.ts";
+import { someOf } from "./reasons.ts";
 
 export type Cascade = "delete" | "orphan";
 
 /** `uid` is stored only by a write that found the owner still live, so that witness has seen the whole deletion. */
 type Witness = { name: string; namespace: string; uid?: string };
 
-const witnessLabel = "lastrites.dev/witness";
+export const witnessLabel = "lastrites.dev/witness";
 const answer = "lastrites.dev/cascade";
 const keys = { witness: "lastrites/witness", verdict: "lastrites/cascade" };
 
@@ -36,9 +37,31 @@ const witnessUse: Use = {
   watch: { metadataOnly: true, wakes: () => undefined },
 };
 
-/** What a part that calls `witnessCascade` or `cascadeOf` must have in its `uses`, and in its `needs`. */
-export const cascadeUses: Use[] = [witnessUse, { kind: Namespace, verbs: ["get"] }];
-export const cascadeNeeds: Need<KubeObject>[] = [witnessNeed];
+const witnessUses: Use[] = [witnessUse, { kind: Namespace, verbs: ["get"] }];
+
+export const isWitnessUse = (use: Use): boolean => witnessUses.includes(use);
+
+/** The same part, allowed to make and read the witness. */
+export const withWitnessAccess = <T extends KubeObject>(part: Part<T>): Part<T> => ({
+  ...part,
+  uses: [...(part.uses ?? []), ...witnessUses],
+  needs: [...(part.needs ?? []), witnessNeed],
+});
+
+/**
+ * The same part or hook, able to call `cascadeOf`. The witness is made while the object lives, before the part builds.
+ *
+ * @example withWitness({ name: "workers", reconcile: startWorkers, cleanup: stopWorkersUnlessOrphaned })
+ */
+export function withWitness<T extends KubeObject>(hook: Step<T> & Part<T>): Step<T> & Part<T>;
+export function withWitness<T extends KubeObject>(part: Part<T>): Part<T>;
+export function withWitness<T extends KubeObject>(part: Part<T>): Part<T> {
+  const reconcile: Handler<T> = async (owner, ctx) => {
+    await ensureWitness(owner, ctx);
+    return part.reconcile ? part.reconcile(owner, ctx) : done();
+  };
+  return withWitnessAccess({ ...part, reconcile });
+}
 
 function witnessOf<T extends KubeObject>(owner: T, ctx: Context<T>): Witness {
   const name = prefix + digest(owner.metadata.uid, ctx.record.finalizer);
@@ -46,15 +69,13 @@ function witnessOf<T extends KubeObject>(owner: T, ctx: Context<T>): Witness {
 }
 
 /** Makes sure that `cascadeOf` will have an answer. Call it in `reconcile`, before making anything. */
-export async function witnessCascade<T extends KubeObject>(owner: T, anywhere: Context<T>): Promise<void> {
+export async function ensureWitness<T extends KubeObject>(owner: T, anywhere: Context<T>): Promise<void> {
   const ctx = homeOf(anywhere);
   const { uid, ...ref } = witnessOf(owner, ctx);
   const stands = (seen: KubeObject): boolean => seen.metadata.uid === uid && isDependentOf(seen, owner);
-  const isHeld = (seen: KubeObject): boolean => hasFinalizer(seen, holdName(ctx.record.finalizer));
+  const isHeld = (seen: KubeObject): boolean => isHeldAsNeed(seen, ctx.record.finalizer);
   const cached = uid ? ctx.cached(ConfigMap, witnessUse).get(ref) : undefined;
   if (cached && stands(cached) && isHeld(cached)) return;
-  // This throws if the part has left `cascadeNeeds` out.
-  await ctx.needs(witnessNeed);
   const found: KubeObject | undefined = await ctx.client.get(ConfigMap, ref, { metadataOnly: true });
   if (found && stands(found)) {
     // One that was deleted before it could be held is replaced when it has gone.
@@ -123,15 +144,21 @@ export async function verdictOf<T extends KubeObject>(
   return verdict;
 }
 
-export const doubt = (what: string): Pending =>
+const doubt = (what: string): Pending =>
   new Pending(
     `nothing shows whether this deletion was meant to keep ${what}; ` +
       `annotate this object with ${answer}=delete or ${answer}=orphan`,
   );
 
+/** Waits for a person if there is no verdict, and one of these objects would have to be deleted. */
+export function checkVerdict(verdict: "delete" | undefined, objects: KubeObject[]): void {
+  const atStake = objects.filter((object) => !isTerminating(object));
+  if (!verdict && atStake.length > 0) throw doubt(someOf(atStake.map(nameOf)));
+}
+
 /**
- * Whether the user's deletion takes the owner's children with it. Call it in `cleanup`, when there is something to
- * delete: if the evidence is lost, the step waits for a person to say.
+ * Whether the user's deletion takes the owner's children with it. Call it in the `cleanup` of a part made by
+ * `withWitness`, when there is something to delete: if the evidence is lost, the step waits for a person to say.
  */
 export async function cascadeOf<T extends KubeObject>(owner: T, ctx: Context<T>): Promise<Cascade> {
   const verdict = await verdictOf(owner, ctx);

@@ -1,1 +1,0 @@
-export { remote, type Remote, type RemoteOptions } from "./remote.ts";
