@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
+import { sharedShapes } from "./spreads.ts";
 
 /**
  * What KubeConfig imports for its own HTTP client, which we never use: it only reads credentials for us, and is given
@@ -42,8 +43,9 @@ const { metafile } = await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
+
   external: Object.keys(manifest.dependencies),
-  plugins: [credentialsOnly],
+  plugins: [credentialsOnly, sharedShapes],
   banner: {
     js: 'import { createRequire as $createRequire } from "node:module"; const require = $createRequire(import.meta.url);',
   },
