@@ -35,6 +35,17 @@ test("fresh work overtakes timers and the backlog, also for a key that is in the
   expect(started).toEqual(["c", "due", "a", "b"]);
 });
 
+test("the backlog rests between its slices while fresh work runs, and still goes on", async () => {
+  const { queue, started } = queueOf(4);
+  queue.add("fresh", Priority.fresh);
+  await vi.advanceTimersByTimeAsync(1);
+  queue.add("old", Priority.backlog);
+  await vi.advanceTimersByTimeAsync(4);
+  expect(started).toEqual(["fresh"]);
+  await vi.advanceTimersByTimeAsync(2);
+  expect(started).toEqual(["fresh", "old"]);
+});
+
 test("the backlog is not starved", async () => {
   const { queue, started } = queueOf(1);
   queue.add("old", Priority.backlog);

@@ -8,6 +8,8 @@ export type Priority = (typeof Priority)[keyof typeof Priority];
 const fairShare = 4;
 /** Work that never waits for I/O would otherwise keep the event loop from reading the watches. */
 const sliceMs = 5;
+/** While fresh work is under way, the backlog alone gets short slices with rests between, to leave it the CPU. */
+const [shortSliceMs, restMs] = [1, 5];
 
 /** A set that gives out its oldest member. A new iterator would step over every deleted one again. */
 class Lane extends Set<string> {
@@ -35,6 +37,7 @@ export class Queue {
   #state: "new" | "open" | "closed" = "new";
   #onIdle: (() => void)[] = [];
   #aside = 0;
+  #fresh = 0;
   #turn = 0;
   #sliceEnd = 0;
   #scheduled = false;
@@ -106,11 +109,13 @@ export class Queue {
   #schedule(): void {
     if (this.#scheduled || this.#state !== "open" || this.active >= this.concurrency || this.depth === 0) return;
     this.#scheduled = true;
-    setImmediate(() => {
+    const begin = (ms: number): void => {
       this.#scheduled = false;
-      this.#sliceEnd = performance.now() + sliceMs;
+      this.#sliceEnd = performance.now() + ms;
       this.#pump();
-    });
+    };
+    if (this.#fresh > 0 && this.depth === this.#lanes[Priority.backlog].size) setTimeout(begin, restMs, shortSliceMs);
+    else setImmediate(begin, this.#fresh > 0 ? shortSliceMs : sliceMs);
   }
 
   #pump(): void {
@@ -119,15 +124,19 @@ export class Queue {
       const waiting = this.#lanes.filter((lane) => lane.size > 0);
       const turn = ++this.#turn;
       const rest = turn % fairShare === 0 && waiting.length > 1;
-      void this.#run(waiting[rest ? 1 + ((turn / fairShare) % (waiting.length - 1)) : 0]!.shift());
+      void this.#run(waiting[rest ? 1 + ((turn / fairShare) % (waiting.length - 1)) : 0]!);
     }
   }
 
-  async #run(key: string): Promise<void> {
+  async #run(lane: Lane): Promise<void> {
+    const key = lane.shift();
+    const fresh = Number(lane === this.#lanes[Priority.fresh]);
     this.cancelTimer(key);
     this.#running.set(key, undefined);
     this.listener?.onStart(key);
+    this.#fresh += fresh;
     await this.work(key);
+    this.#fresh -= fresh;
     const again = this.#running.get(key);
     this.#running.delete(key);
     if (again !== undefined) this.add(key, again);
