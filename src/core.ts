@@ -2,7 +2,8 @@
 export { z } from "zod";
 
 export * from "./kube/builtin.ts";
-export { Client, type ClientOptions, type JsonPatch, type ListOptions, type MergePatch } from "./kube/client.ts";
+export { Client } from "./kube/client.ts";
+export type { ClientOptions, JsonPatch, ListOptions, MergePatch } from "./kube/options.ts";
 export { defineKind, type CustomObject, type DefinedKind } from "./kube/define.ts";
 export { milliseconds, type Duration } from "./kube/duration.ts";
 export { ApiError, ConnectionError, isApiError, messageOf } from "./kube/errors.ts";

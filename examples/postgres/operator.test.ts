@@ -73,7 +73,7 @@ describe.concurrent("the PostgreSQL operator", () => {
 
   describe.for(["role", "database"])("a crash around CREATE of the %s", (part) => {
     const marking = (mark) => (request) =>
-      request.method === "PATCH" &&
+      request.write &&
       JSON.parse(request.body).metadata?.annotations?.[`external.lastrites.dev/${part}`]?.includes(mark);
 
     test("just after it: the operator knows its own", async (t) => {

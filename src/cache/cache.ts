@@ -1,5 +1,6 @@
 import type { Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type LabelSelector, type Target } from "../kube/object.ts";
+import type { Sighting } from "../kube/options.ts";
 import { selectorText } from "../kube/selector.ts";
 import { Informer, type Change, type Surroundings } from "./informer.ts";
 import type { Index } from "./store.ts";
@@ -42,7 +43,7 @@ export class Watch<T extends KubeObject> implements Cached<T> {
 
   /** Why there is no whole view of this namespace yet. Another one that cannot be listed must not stall its objects. */
   unlisted(namespace: string | undefined): string | undefined {
-    const own = this.informers.filter(({ scope }) => scope.namespace === namespace);
+    const own = this.informers.filter(({ extent }) => extent.namespace === namespace);
     return (own.length > 0 ? own : this.informers).find(({ synced }) => !synced)?.problem;
   }
 
@@ -91,7 +92,7 @@ export class Watch<T extends KubeObject> implements Cached<T> {
   }
 }
 
-/** All of an operator's informers: one for each kind and scope, however many use it. */
+/** All of an operator's informers: one for each kind and extent, however many use it. */
 export class Cache {
   readonly #informers = new Map<string, Map<string, Informer<KubeObject>>>();
 
@@ -128,9 +129,9 @@ export class Cache {
   }
 
   /** Offers an object from a reply to every informer of its kind. */
-  observe(object: KubeObject, metadataOnly: boolean): void {
+  observe(object: KubeObject, { metadataOnly, text }: Sighting): void {
     for (const informer of this.#informers.get(idOf(object))?.values() ?? []) {
-      if (!metadataOnly || informer.scope.metadataOnly) informer.observe(object);
+      if (!metadataOnly || informer.extent.metadataOnly) informer.observe({ object, text });
     }
   }
 

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client, ListOptions, WatchEvent } from "../kube/client.ts";
+import type { Client } from "../kube/client.ts";
+import type { ListOptions, WatchEvent } from "../kube/options.ts";
+import type { Decoded } from "../kube/decode.ts";
 import { backoff } from "../kube/duration.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import type { Kind } from "../kube/kind.ts";
@@ -20,7 +22,8 @@ export interface Change<T> {
   previous(): T | undefined;
 }
 
-export type Scope = Pick<ListOptions, "namespace" | "selector" | "metadataOnly">;
+/** Which objects of a kind an informer holds, and how much of each. */
+export type Extent = Pick<ListOptions, "namespace" | "selector" | "metadataOnly">;
 
 export interface Surroundings {
   client: Client;
@@ -53,7 +56,7 @@ export class Informer<T extends KubeObject> {
 
   constructor(
     readonly kind: Kind<T>,
-    readonly scope: Scope,
+    readonly extent: Extent,
     private readonly surroundings: Surroundings,
   ) {
     this.store = new Store((error, key) => this.#complain("an index", error, key));
@@ -85,15 +88,16 @@ export class Informer<T extends KubeObject> {
   }
 
   /** Takes in an object from a reply, so that we read our own writes before the watch brings them. */
-  observe(object: T): void {
-    const { namespace, selector, metadataOnly } = this.scope;
+  observe(reply: Decoded<T>): void {
+    const { object } = reply;
+    const { namespace, selector, metadataOnly } = this.extent;
     const { apiVersion, kind, metadata } = object;
     if (namespace && metadata.namespace && metadata.namespace !== namespace) return;
     if (selector && !matchesSelector(selector, metadata.labels)) return;
     const key = keyOf(object);
     const version = metadata.resourceVersion;
     const held = this.store.version(key);
-    const kept = metadataOnly ? ({ apiVersion, kind, metadata } as T) : object;
+    const kept = metadataOnly ? { object: { apiVersion, kind, metadata } as T } : reply;
     // The reply to the removal of a last finalizer keeps the old version, and the watch will never show that state.
     if (version === held && metadata.deletionTimestamp && !metadata.finalizers?.length) this.store.set(key, kept);
     // If the watch has passed this version and the store lacks the object, it is gone by now.
@@ -122,7 +126,7 @@ export class Informer<T extends KubeObject> {
         const seconds = Math.ceil(watchSeconds * (1 - Math.random() / 4));
         await client.watch(
           this.kind,
-          { ...this.scope, lean: true, resourceVersion: this.#version, seconds, onOpen },
+          { ...this.extent, lean: true, resourceVersion: this.#version, seconds, onOpen, skips: this.#skipEcho },
           (event) => this.#apply(event),
         );
       } catch (error) {
@@ -152,11 +156,11 @@ export class Informer<T extends KubeObject> {
     // A reply that comes meanwhile may be older or newer than the list; only the list's version, at its end, tells.
     const replied = (this.#replied = new Map<string, T | undefined>());
     try {
-      this.#version = await client.each(this.kind, { ...this.scope, lean: true }, (object) => {
+      this.#version = await client.each(this.kind, { ...this.extent, lean: true }, (object, text) => {
         const key = keyOf(object);
         missing.delete(key);
         if (replied.has(key)) replied.set(key, object);
-        else if (object.metadata.resourceVersion !== this.store.version(key)) this.#replace(key, object);
+        else if (object.metadata.resourceVersion !== this.store.version(key)) this.#replace(key, { object, text });
       });
     } finally {
       this.#replied = undefined;
@@ -167,13 +171,21 @@ export class Informer<T extends KubeObject> {
       const listed = replied.get(key);
       if (replied.has(key) && isNewer(held, this.#version)) continue;
       if (!listed) this.#remove(key, this.store.get(key)!);
-      else if (listed.metadata.resourceVersion !== held) this.#replace(key, listed);
+      else if (listed.metadata.resourceVersion !== held) this.#replace(key, { object: listed });
     }
     missing.clear();
     this.synced = true;
   }
 
-  #apply({ type, object }: WatchEvent<T>): void {
+  /** The watch brings each of our own writes once more. */
+  readonly #skipEcho = (version: string): boolean => {
+    if (!this.#ahead.delete(version)) return false;
+    this.#version = version;
+    return true;
+  };
+
+  #apply(event: WatchEvent<T>): void {
+    const { type, object } = event;
     const version = object.metadata.resourceVersion;
     if (!isNewer(version, this.#version)) return;
     this.#version = version;
@@ -183,7 +195,7 @@ export class Informer<T extends KubeObject> {
     const held = this.store.version(key);
     if (held === undefined || isNewer(version, held)) {
       if (type === "DELETED") this.#remove(key, object);
-      else this.#put(key, object);
+      else this.#put(key, event);
     } else if (!echo) {
       // Someone else's change that a reply of ours overtook: the store has it, but nobody has acted on it.
       this.#notify(key, object, type === "DELETED");
@@ -191,16 +203,16 @@ export class Informer<T extends KubeObject> {
   }
 
   /** A list does not show that an object went and another took its name. */
-  #replace(key: string, object: T): void {
+  #replace(key: string, listed: Decoded<T>): void {
     const old = this.store.get(key);
-    if (old && old.metadata.uid !== object.metadata.uid) this.#remove(key, old);
-    this.#put(key, object);
+    if (old && old.metadata.uid !== listed.object.metadata.uid) this.#remove(key, old);
+    this.#put(key, listed);
   }
 
-  #put(key: string, object: T): void {
+  #put(key: string, decoded: Decoded<T>): void {
     const previous = this.store.peek(key);
-    this.store.set(key, object);
-    this.#notify(key, object, false, previous);
+    this.store.set(key, decoded);
+    this.#notify(key, decoded.object, false, previous);
   }
 
   #remove(key: string, object: T): void {

@@ -1,3 +1,4 @@
+import type { Decoded } from "../kube/decode.ts";
 import type { KubeObject } from "../kube/object.ts";
 
 /** Gives the values under which an object is to be found. */
@@ -18,6 +19,9 @@ export class Postings {
     else this.#values.delete(key);
   }
 }
+
+const textOf = (object: KubeObject): string =>
+  JSON.stringify({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
 
 const none: ReadonlySet<string> = new Set();
 
@@ -53,12 +57,9 @@ export class Store<T extends KubeObject> {
     return entry && (JSON.parse(entry.text) as T);
   }
 
-  set(key: string, object: T): void {
+  set(key: string, { object, text = textOf(object) }: Decoded<T>): void {
     const { metadata } = object;
-    const text = JSON.stringify(
-      metadata.managedFields ? { ...object, metadata: { ...metadata, managedFields: undefined } } : object,
-    );
-    // V8 builds that text as a rope of oversized pieces; reading it as a number makes it one flat string.
+    // The text is a rope of pieces that keep larger strings alive; reading it as a number makes it one flat string.
     Number(text);
     this.#entries.set(key, { version: metadata.resourceVersion, text });
     for (const [index, postings] of this.#indexes) this.#post(index, postings, key, object);

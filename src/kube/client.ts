@@ -1,68 +1,25 @@
-import type { ConnectionOptions } from "./connection.ts";
+import { decode, openEvent, versionIn } from "./decode.ts";
 import { Discovery, type Discovered } from "./discovery.ts";
-import { milliseconds, type Duration } from "./duration.ts";
+import { milliseconds } from "./duration.ts";
 import { ApiError, isApiError, type Status } from "./errors.ts";
-import type { Request } from "./exchange.ts";
+import type { HttpRequest } from "./exchange.ts";
 import type { Kind } from "./kind.ts";
-import { refOf, type KubeObject, type LabelSelector, type ObjectMeta, type Ref, type Target } from "./object.ts";
+import { nameOf, refOf, type KubeObject, type ObjectMeta, type Ref, type Target } from "./object.ts";
+import type {
+  Attachments,
+  ClientOptions,
+  JsonPatch,
+  ListOptions,
+  MergePatch,
+  ReadOptions,
+  StreamOptions,
+  WatchEvent,
+  WriteOptions,
+} from "./options.ts";
 import { collectionPath, fieldsText, objectPath, queryText, type Query, type Resource } from "./path.ts";
 import { selectorText } from "./selector.ts";
-import { ListSplitter, parseLean, splitLines } from "./split.ts";
+import { ListSplitter, splitLines } from "./split.ts";
 import { Transport } from "./transport.ts";
-
-export interface ClientOptions extends ConnectionOptions {
-  /** The longest that a request may go unanswered. Default: 30 s. */
-  timeout?: Duration;
-  /** The most bytes to accept in any one reply, for a server that is not trusted. Default: no limit on lists. */
-  maxReplyBytes?: number;
-  /** The user agent and field manager. Default: `lastrites`. */
-  name?: string;
-}
-
-export interface ReadOptions {
-  /** Fetch only `metadata`. */
-  metadataOnly?: boolean;
-  /** Leave out `metadata.managedFields`, which is quicker. */
-  lean?: boolean;
-}
-
-export interface ListOptions extends ReadOptions {
-  /** Default: all namespaces. */
-  namespace?: string;
-  selector?: LabelSelector;
-  /** Fields and the values that they must have, such as `{ "spec.nodeName": "a" }`. */
-  fields?: Record<string, string>;
-  /** Stop after about this many. Fewer may come although more exist, but none only if there is none. */
-  limit?: number;
-}
-
-export interface WriteOptions extends ReadOptions {
-  subresource?: string;
-  dryRun?: boolean;
-}
-
-export type JsonPatch = { op: "add" | "remove" | "replace" | "test"; path: string; value?: unknown }[];
-
-/** A JSON merge patch: `null` removes a field, and an array replaces the old one. */
-export type MergePatch<T> = T extends unknown[]
-  ? T
-  : T extends object
-    ? { [K in keyof T]?: MergePatch<T[K]> | null }
-    : T;
-
-export interface WatchEvent<T> {
-  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
-  object: T;
-}
-
-/** What a client made by `with` adds to its parent. */
-export interface ClientScope {
-  signal?: AbortSignal;
-  /** Called before each request; what it throws refuses it. */
-  guard?: () => void;
-  /** Sees each object that a read or a write returns. */
-  onObject?: (object: KubeObject, how: { written: boolean; metadataOnly: boolean }) => void;
-}
 
 interface Shared {
   name: string;
@@ -85,7 +42,7 @@ const [firstPage, largestPage, pageBytes] = [500, 5000, 16 * 1024 * 1024];
  */
 export class Client {
   readonly #shared: Shared;
-  #scope: ClientScope = {};
+  #attached: Attachments = {};
 
   constructor(options: ClientOptions | Client = {}) {
     if (options instanceof Client) {
@@ -101,14 +58,14 @@ export class Client {
   }
 
   /** A client on the same connections. Its signal and guard replace this one's; both observers are called. */
-  with({ signal = this.#scope.signal, guard = this.#scope.guard, onObject }: ClientScope): Client {
+  with({ signal = this.#attached.signal, guard = this.#attached.guard, onObject }: Attachments): Client {
     const client = new Client(this);
-    const outer = this.#scope.onObject;
-    const both: ClientScope["onObject"] = (object, how) => {
+    const outer = this.#attached.onObject;
+    const both: Attachments["onObject"] = (object, how) => {
       outer?.(object, how);
       onObject?.(object, how);
     };
-    client.#scope = { signal, guard, onObject: onObject ? both : outer };
+    client.#attached = { signal, guard, onObject: onObject ? both : outer };
     return client;
   }
 
@@ -154,17 +111,21 @@ export class Client {
   }
 
   /** Like `list`, without holding the items in memory. Returns the list's resource version. */
-  async each<T extends KubeObject>(kind: Kind<T>, options: ListOptions, visit: (item: T) => void): Promise<string> {
+  async each<T extends KubeObject>(
+    kind: Kind<T>,
+    options: ListOptions,
+    visit: (item: T, text?: string) => void,
+  ): Promise<string> {
     const { limit, metadataOnly = false } = options;
     let [seen, bytes] = [0, 0];
     for (let next: string | undefined; ;) {
       const page = limit ?? Math.max(firstPage, Math.min(Math.floor((pageBytes * seen) / (bytes + 1)), largestPage));
-      const splitter = new ListSplitter((text) => {
-        const item = stamped(kind, parse(text, options) as T);
+      const splitter = new ListSplitter((item) => {
+        const { object, text } = decode(kind, item, options.lean);
         seen++;
-        bytes += text.length;
-        this.#scope.onObject?.(item, { written: false, metadataOnly });
-        visit(item);
+        bytes += item.length;
+        this.#attached.onObject?.(object, { written: false, metadataOnly, text });
+        visit(object, text);
       });
       await this.#send({
         method: "GET",
@@ -186,10 +147,10 @@ export class Client {
   /** One watch, which the server ends after `seconds`. Controllers use the cache, which keeps watches alive. */
   async watch<T extends KubeObject>(
     kind: Kind<T>,
-    options: ListOptions & { resourceVersion: string; seconds: number; onOpen?: () => void },
+    options: StreamOptions,
     onEvent: (event: WatchEvent<T>) => void,
   ): Promise<void> {
-    const { resourceVersion, seconds, onOpen = () => undefined } = options;
+    const { resourceVersion, seconds, lean, skips, onOpen = () => undefined } = options;
     const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds: seconds };
     await this.#send({
       method: "GET",
@@ -198,10 +159,10 @@ export class Client {
       timeout: seconds * 1200 + 1000,
       onOpen,
       onData: splitLines((line) => {
-        const event = parse(line, options) as WatchEvent<T> | { type: "ERROR"; object: Status };
-        if (event.type === "ERROR") throw new ApiError(`watch ${kind.kind}`, event.object);
-        stamped(kind, event.object);
-        onEvent(event);
+        const { type, text } = openEvent(line);
+        if (type === "ERROR") throw new ApiError(`watch ${kind.kind}`, JSON.parse(text) as Status);
+        const version = skips && versionIn(text);
+        if (!version || !skips(version)) onEvent({ type: type as WatchEvent<T>["type"], ...decode(kind, text, lean) });
       }),
     });
   }
@@ -256,6 +217,13 @@ export class Client {
     return this.#one(kind, { method: "PATCH", path, contentType: "application/merge-patch+json", body }, options);
   }
 
+  /** Replaces the object, or with `subresource: "status"` its status, unless its resource version is out of date. */
+  async replace<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>, options: WriteOptions = {}): Promise<T> {
+    if (!object.metadata.resourceVersion) throw new Error(`replacing ${nameOf(object)} needs its resourceVersion`);
+    const path = (await this.#path(kind, object.metadata)) + writeSuffix(options);
+    return this.#one(kind, { method: "PUT", path, body: JSON.stringify(object) }, options);
+  }
+
   /** Merges into the object's status. */
   patchStatus<T extends KubeObject>(
     kind: Kind<T>,
@@ -299,7 +267,7 @@ export class Client {
   }
 
   /** Any other request. The path must be encoded already. */
-  async request(method: Request["method"], path: string, body?: object): Promise<unknown> {
+  async request(method: HttpRequest["method"], path: string, body?: object): Promise<unknown> {
     return JSON.parse(await this.#send({ method, path, body: body && JSON.stringify(body) }));
   }
 
@@ -308,20 +276,20 @@ export class Client {
     return this.#shared.transport.close();
   }
 
-  #send(request: Request): Promise<string> {
-    this.#scope.guard?.();
-    request.signal = this.#scope.signal;
+  #send(request: HttpRequest): Promise<string> {
+    this.#attached.guard?.();
+    request.signal = this.#attached.signal;
     request.maxBytes = this.#shared.maxBytes;
     return this.#shared.transport.send(request);
   }
 
-  async #one<T extends KubeObject>(kind: Kind<T>, request: Request, options: WriteOptions): Promise<T> {
+  async #one<T extends KubeObject>(kind: Kind<T>, request: HttpRequest, options: WriteOptions): Promise<T> {
     const { metadataOnly = false, dryRun, subresource } = options;
     if (metadataOnly) request.accept = partialObject;
-    const object = parse(await this.#send(request), options) as T;
-    if (subresource && subresource !== "status") return object;
-    stamped(kind, object);
-    if (!dryRun) this.#scope.onObject?.(object, { written: request.method !== "GET", metadataOnly });
+    const reply = await this.#send(request);
+    if (subresource && subresource !== "status") return JSON.parse(reply) as T;
+    const { object, text } = decode(kind, reply, options.lean);
+    if (!dryRun) this.#attached.onObject?.(object, { written: request.method !== "GET", metadataOnly, text });
     return object;
   }
 
@@ -340,14 +308,5 @@ function writeSuffix({ subresource, dryRun }: WriteOptions, query?: Query): stri
   return dryRun || query ? suffix + queryText({ ...query, dryRun: dryRun && "All" }) : suffix;
 }
 
-const parse = (text: string, { lean }: ReadOptions): unknown => (lean ? parseLean(text) : JSON.parse(text));
-
 const bodyOf = ({ apiVersion, kind }: Kind, manifest: unknown): string =>
   JSON.stringify({ ...(manifest as object), apiVersion, kind });
-
-/** Items of built-in lists name no kind, and metadata-only replies name another. */
-function stamped<T extends KubeObject>({ apiVersion, kind }: Kind, object: T): T {
-  object.apiVersion = apiVersion;
-  object.kind = kind;
-  return object;
-}

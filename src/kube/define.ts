@@ -88,6 +88,7 @@ export function defineKind<Spec extends z.ZodType, Status extends z.ZodObject = 
     ...(!optional && { required: ["spec"] }),
     properties: { spec: optional ? { default: {}, ...spec } : spec, status },
   };
+  const specSchema = z.compile(definition.spec);
   const ready = '.status.conditions[?(@.type=="Ready")]';
   const additionalPrinterColumns = [
     { name: "Ready", type: "string", jsonPath: `${ready}.status` },
@@ -122,7 +123,7 @@ export function defineKind<Spec extends z.ZodType, Status extends z.ZodObject = 
       },
     },
     parse(object) {
-      const parsed = definition.spec.safeParse((object as { spec?: unknown }).spec ?? {});
+      const parsed = specSchema.safeParse((object as { spec?: unknown }).spec ?? {});
       if (parsed.success) return { ...object, spec: parsed.data };
       const issues = parsed.error.issues.map(({ path, message }) => `${["spec", ...path].join(".")}: ${message}`);
       throw new Error(issues.join("; "));

@@ -1,8 +1,9 @@
+import { setMaxListeners } from "node:events";
 import type { Dispatcher } from "undici";
 import type { Batch } from "./batch.ts";
 import { ConnectionError, messageOf } from "./errors.ts";
 
-export interface Request {
+export interface HttpRequest {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** With its query, already encoded. */
   path: string;
@@ -20,7 +21,7 @@ export interface Request {
   onOpen?: () => void;
 }
 
-export const labelOf = ({ method, path }: Request): string => `${method} ${path.split("?", 1)[0]}`;
+export const labelOf = ({ method, path }: HttpRequest): string => `${method} ${path.split("?", 1)[0]}`;
 
 const maxReplyBytes = 64 * 1024 * 1024;
 
@@ -32,11 +33,23 @@ function exchangesOf(signal: AbortSignal): Set<Exchange> {
   if (known) return known;
   const exchanges = new Set<Exchange>();
   abortable.set(signal, exchanges);
+  // Any number of requests may be waiting out a 429 on it.
+  setMaxListeners(0, signal);
   signal.addEventListener("abort", () => exchanges.forEach((exchange) => exchange.fail(signal.reason as Error)));
   return exchanges;
 }
 
-/** One request's reply as it arrives. It is the handler that undici calls. */
+/** In milliseconds. The headers are names and values in turn. */
+function retryAfterIn(headers: Buffer[]): number | undefined {
+  const at = headers.findIndex((name, index) => index % 2 === 0 && name.toString().toLowerCase() === "retry-after");
+  const seconds = at < 0 ? NaN : Number(headers[at + 1]);
+  return seconds >= 0 ? seconds * 1000 : undefined;
+}
+
+/**
+ * One request's reply as it arrives. It is a handler in the form that undici 7 calls directly; the newer form decodes
+ * every header of every reply.
+ */
 export class Exchange implements Dispatcher.DispatchHandler {
   /** Resolves to the body, whatever the status code. */
   readonly body: Promise<string>;
@@ -48,11 +61,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #bytes = 0;
   #resolve!: (body: string) => void;
   #reject!: (error: Error) => void;
-  #controller?: Dispatcher.DispatchController;
+  #abort?: (error: Error) => void;
   #failure?: Error;
 
   constructor(
-    private readonly request: Request,
+    private readonly request: HttpRequest,
     private readonly origin: string,
     private readonly batch: Batch,
   ) {
@@ -68,29 +81,34 @@ export class Exchange implements Dispatcher.DispatchHandler {
   fail(error: Error): void {
     this.#failure ??= error;
     this.#reject(error);
-    this.#controller?.abort(error);
+    this.#abort?.(error);
   }
 
-  onRequestStart(controller: Dispatcher.DispatchController): void {
-    this.#controller = controller;
-    if (this.#failure) controller.abort(this.#failure);
+  onConnect(abort: (error?: Error) => void): void {
+    this.#abort = abort;
+    if (this.#failure) abort(this.#failure);
   }
 
-  onResponseStart(_: unknown, code: number, headers: Record<string, string | string[] | undefined>): void {
+  onHeaders(code: number, headers: Buffer[]): boolean {
     this.code = code;
-    const seconds = Number(headers["retry-after"]);
-    if (seconds >= 0) this.retryAfter = seconds * 1000;
     if (code < 300) this.request.onOpen?.();
+    else this.retryAfter = retryAfterIn(headers);
+    return true;
   }
 
-  onResponseData(_: unknown, chunk: Buffer): void {
+  onData(chunk: Buffer): boolean {
+    this.#take(chunk);
+    return true;
+  }
+
+  #take(chunk: Buffer): void {
     const onData = this.code < 300 ? this.request.onData : undefined;
     const { maxBytes = onData ? Infinity : maxReplyBytes } = this.request;
     if ((this.#bytes += chunk.length) > maxBytes) {
       return this.fail(new Error(`${labelOf(this.request)}: the reply has over ${maxBytes} bytes`));
     }
     if (!onData) return void this.#chunks.push(chunk);
-    this.batch.add(() => {
+    this.#handOn(() => {
       try {
         if (!this.#failure) onData(chunk);
       } catch (error) {
@@ -99,21 +117,25 @@ export class Exchange implements Dispatcher.DispatchHandler {
     });
   }
 
-  onResponseEnd(): void {
+  onComplete(): void {
     const chunks = this.#chunks;
     this.#end(() => this.#resolve((chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).toString()));
   }
 
-  onResponseError(_: unknown, cause: Error): void {
+  onError(cause: Error): void {
     const message = `${labelOf(this.request)}: no answer from ${this.origin}: ${messageOf(cause)}`;
     this.#end(() => this.#reject(new ConnectionError(message, { cause })));
   }
 
+  #handOn(task: () => void): void {
+    this.batch.add(task, this.request.onOpen !== undefined);
+  }
+
   #end(settle: () => void): void {
     const { onOpen, signal } = this.request;
-    this.#controller = undefined;
+    this.#abort = undefined;
     if (!onOpen) this.batch.answered();
-    this.batch.add(() => {
+    this.#handOn(() => {
       if (signal) exchangesOf(signal).delete(this);
       settle();
     });

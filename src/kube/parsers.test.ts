@@ -1,9 +1,10 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { decode, openEvent, versionIn } from "./decode.ts";
 import { milliseconds } from "./duration.ts";
 import { copyOf, isNewer } from "./object.ts";
 import { selectorText } from "./selector.ts";
-import { ListSplitter, maxObjectBytes, parseLean, splitLines } from "./split.ts";
+import { ListSplitter, maxObjectBytes, splitLines } from "./split.ts";
 
 fc.configureGlobal({ seed: 20270102, numRuns: 300 });
 
@@ -57,23 +58,60 @@ test("a watch gives its whole lines however its bytes are cut", () => {
   );
 });
 
-test("a lean parse drops an object's own managedFields and nothing else", () => {
-  const fields = fc.option(fc.array(fc.dictionary(awkward, fc.oneof(awkward, fc.array(awkward, { maxLength: 1 })))), {
-    nil: undefined,
+describe("decoding", () => {
+  const Thing = { apiVersion: "v1", kind: "Thing" };
+  const sometimes = (arbitrary) => fc.option(arbitrary, { nil: undefined });
+
+  test("a lean parse drops an object's own managedFields and nothing else, from the object and from its text", () => {
+    const fields = sometimes(fc.array(fc.dictionary(awkward, fc.oneof(awkward, fc.array(awkward, { maxLength: 1 })))));
+    fc.assert(
+      fc.property(fields, fields, fields, sometimes(awkward), sometimes(awkward), (before, own, after, name, uid) => {
+        const textWith = (managedFields) =>
+          JSON.stringify({
+            ...Thing,
+            data: { managedFields: before, 'x"managedFields': before },
+            metadata: { name, managedFields, uid },
+            spec: { metadata: { managedFields: after } },
+          });
+        const { object, text } = decode(Thing, textWith(own), true);
+        expect(JSON.stringify(object)).toBe(textWith(undefined));
+        expect(text).toBeOneOf([textWith(undefined), undefined]);
+      }),
+    );
   });
-  fc.assert(
-    fc.property(fields, fields, fields, fc.boolean(), (before, own, after, asEvent) => {
-      const textWith = (managedFields) => {
-        const object = {
-          data: { managedFields: before, 'x"managedFields': before },
-          metadata: { managedFields, name: "a" },
-          spec: { metadata: { managedFields: after } },
-        };
-        return JSON.stringify(asEvent ? { type: "ADDED", object } : object);
-      };
-      expect(JSON.stringify(parseLean(textWith(own)))).toBe(textWith(undefined));
-    }),
-  );
+
+  test("a usual object comes with its text, and one that names no kind comes without", () => {
+    const metadata = { name: "a", managedFields: [{ manager: "m" }] };
+    expect(decode(Thing, JSON.stringify({ ...Thing, metadata }), true).text).toBe(
+      '{"apiVersion":"v1","kind":"Thing","metadata":{"name":"a"}}',
+    );
+    expect(decode(Thing, JSON.stringify({ metadata }), true)).toEqual({
+      object: { ...Thing, metadata: { name: "a" } },
+    });
+  });
+
+  test("a version read without a parse is the object's own, or none", () => {
+    const decoy = sometimes(fc.constantFrom("7", '"resourceVersion":"7"'));
+    fc.assert(
+      fc.property(decoy, decoy, decoy, (before, key, after) => {
+        const text = JSON.stringify({
+          data: { resourceVersion: before, 'x"resourceVersion': key, note: '"resourceVersion":"8"' },
+          metadata: { resourceVersion: "42" },
+          spec: { resourceVersion: after },
+        });
+        expect(versionIn(text)).toBe((before ?? key ?? after) ? undefined : "42");
+      }),
+    );
+  });
+
+  test.each([
+    '{"type":"ADDED","object":{"a":{}}}',
+    '{"object":{"a":{}},"type":"ADDED"}',
+    '{ "type": "ADDED", "object": { "a": {} } }',
+    '{"type":"ADDED","object":{"a":{}}}\r',
+  ])("the event %j opens", (line) => {
+    expect(openEvent(line)).toEqual({ type: "ADDED", text: '{"a":{}}' });
+  });
 });
 
 test("an endless line or item is refused", () => {

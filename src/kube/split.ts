@@ -89,26 +89,3 @@ export class ListSplitter {
     return JSON.parse(Buffer.from(this.#envelope).toString());
   }
 }
-
-const managedFields = '"managedFields":[';
-/** The rest of an array that has no array inside, as managedFields has not. */
-const restOfArray = /[^"[\]]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^"[\]]*)*\]/y;
-/** Beyond this, the pattern could run out of stack. */
-const longestCut = 256 * 1024;
-
-/** Parses an object, or a watch event, without its managedFields: they are often most of its text and of the work. */
-export function parseLean(text: string): unknown {
-  type Parsed = { metadata?: { managedFields?: unknown }; object?: Parsed };
-  const metadataOf = (parsed: Parsed): Parsed["metadata"] => parsed.metadata ?? parsed.object?.metadata;
-  const start = text.indexOf(managedFields) + managedFields.length;
-  restOfArray.lastIndex = start;
-  const cuts = start >= managedFields.length && text.length < longestCut && restOfArray.test(text);
-  let parsed = cuts
-    ? (JSON.parse(`${text.slice(0, start - 1)}0${text.slice(restOfArray.lastIndex)}`) as Parsed)
-    : undefined;
-  // If the mark is not where it belongs, what was cut was some other field of that name.
-  if (!parsed || metadataOf(parsed)?.managedFields !== 0) parsed = JSON.parse(text) as Parsed;
-  const metadata = metadataOf(parsed);
-  if (metadata?.managedFields !== undefined) metadata.managedFields = undefined;
-  return parsed;
-}

@@ -1,24 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Dispatcher } from "undici";
 import { Batch } from "./batch.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { ApiError, statusIn } from "./errors.ts";
-import { Exchange, labelOf, type Request } from "./exchange.ts";
+import { Exchange, labelOf, type HttpRequest } from "./exchange.ts";
+import { openPools, type Pools } from "./pools.ts";
 
-/** Watches have connections of their own, so that any number of them leaves requests their share. */
-interface Session {
+interface Session extends Pools {
   connection: Connection;
   origin: string;
   prefix: string;
   /** Names and values in turn. */
   headers: string[];
-  requests: Dispatcher;
-  watches: Dispatcher;
 }
 
 const credentialsLifetime = 60_000;
-const requestConnections = 64;
 const maxRetries = 5;
 const maxRetryAfter = 60_000;
 
@@ -40,7 +36,7 @@ export class Transport {
     return (this.#current() ?? (await this.#load())).connection;
   }
 
-  async send(request: Request): Promise<string> {
+  async send(request: HttpRequest): Promise<string> {
     let reloaded = false;
     for (let retries = 0; ; retries++) {
       const session = this.#current() ?? (await this.#load());
@@ -80,30 +76,23 @@ export class Transport {
   }
 
   async #open(): Promise<Session> {
-    const [{ loadConnection }, { Pool, ProxyAgent }] = await Promise.all([import("./kubeconfig.ts"), import("undici")]);
+    const { loadConnection } = await import("./kubeconfig.ts");
     const old = this.#session;
     // The context is pinned: `kubectl config use-context` must not move a running operator to another cluster.
     const connection = await loadConnection({
       ...this.options,
       context: this.options.context ?? old?.connection.context,
     });
-    const { server, proxy, tls } = connection;
-    const { origin, pathname } = new URL(server);
-    const pool = (connections?: number): Dispatcher => {
-      const common = { connections, keepAliveTimeout: 30_000, connectTimeout: Math.min(this.timeout, 10_000) };
-      return proxy
-        ? new ProxyAgent({ ...common, uri: proxy, requestTls: tls })
-        : new Pool(origin, { ...common, connect: tls });
-    };
+    const { origin, pathname } = new URL(connection.server);
     const same = old && isDeepStrictEqual({ ...old.connection, headers: {} }, { ...connection, headers: {} });
+    const { requests, watches } = same ? old : openPools(connection, Math.min(this.timeout, 10_000));
     if (old && !same) for (const retired of [old.requests, old.watches]) retired.close(() => undefined);
-    const { requests, watches } = same ? old : { requests: pool(requestConnections), watches: pool() };
     this.#expires = performance.now() + credentialsLifetime;
     const headers = [...Object.entries(connection.headers).flat(), "user-agent", this.options.userAgent];
     return (this.#session = { connection, headers, origin, prefix: pathname.replace(/\/$/, ""), requests, watches });
   }
 
-  #dispatch(session: Session, request: Request): Exchange {
+  #dispatch(session: Session, request: HttpRequest): Exchange {
     const { method, body, onOpen, timeout = this.timeout } = request;
     const { origin, prefix } = session;
     const headers = [...session.headers, "accept", request.accept ?? "application/json"];

@@ -75,12 +75,14 @@ export function withConditions(
   observedGeneration: number | undefined,
   now: number,
 ): Condition[] {
-  const conditions = new Map(old.map((condition) => [condition.type, condition]));
-  for (const { since, ...statement } of statements) {
-    const before = old.find(({ type }) => type === statement.type);
-    const kept = before?.status === statement.status ? before.lastTransitionTime : timestamp(now);
-    const lastTransitionTime = since ? timestamp(Date.parse(since)) : kept;
-    conditions.set(statement.type, { ...statement, lastTransitionTime, observedGeneration });
+  const conditions = [...old];
+  for (const { type, status, reason, message, plan, since } of statements) {
+    const before = old.find((condition) => condition.type === type);
+    const kept = !since && before?.status === status ? before.lastTransitionTime : undefined;
+    const lastTransitionTime = kept ?? timestamp(since ? Date.parse(since) : now);
+    const condition = { type, status, reason, message, plan, lastTransitionTime, observedGeneration };
+    const at = conditions.findIndex((other) => other.type === type);
+    conditions[at < 0 ? conditions.length : at] = condition;
   }
-  return [...conditions.values()];
+  return conditions;
 }

@@ -1,5 +1,6 @@
 import type { Cached } from "../cache/cache.ts";
-import type { Client, MergePatch } from "../kube/client.ts";
+import type { Client } from "../kube/client.ts";
+import type { MergePatch } from "../kube/options.ts";
 import type { Duration } from "../kube/duration.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { Logger } from "../kube/logger.ts";

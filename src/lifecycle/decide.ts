@@ -1,6 +1,6 @@
 /**
  * What happens next to an object. Everything here is a pure function of the object, its record and the plan; the
- * code that acts on the answer is in pass.ts.
+ * code that acts on the answer is in engine.ts.
  */
 import { isTerminating, type KubeObject } from "../kube/object.ts";
 import { deletingMark } from "./conditions.ts";
@@ -30,9 +30,12 @@ export type Next<T extends KubeObject> =
   /** Let the needs go, then release. */
   | { do: "finish" };
 
-function readOwn(object: KubeObject, names: string[]): Reading {
-  const readings = names.map((name) => readRecord(object, name));
-  return readings.find(({ found }) => found === "record" || found === "unreadable") ?? readings[0]!;
+const isOwn = ({ found }: Reading): boolean => found === "record" || found === "unreadable";
+
+function readOwn(object: KubeObject, finalizer: string, earlier: string[]): Reading {
+  const present = readRecord(object, finalizer);
+  if (isOwn(present)) return present;
+  return earlier.map((name) => readRecord(object, name)).find(isOwn) ?? present;
 }
 
 /** The record to work from: the stored one, or a new one, with what the Deleting condition proves added. */
@@ -40,7 +43,7 @@ export function progressOf<T extends KubeObject>(object: T, plan: Plan<T>): Prog
   const { uid, deletionTimestamp } = object.metadata;
   // No finalizer can be added to a terminating object, so it goes on under the name that it has.
   const finalizer = (deletionTimestamp && ownFinalizers(object, plan)[0]) ?? plan.finalizer;
-  const reading = readOwn(object, [finalizer, ...plan.takeOver]);
+  const reading = readOwn(object, finalizer, plan.takeOver);
   if (reading.found === "unreadable") return { unreadable: reading.why };
   const stored = reading.found === "record";
   const record: ProgressRecord = stored ? reading.record : { v: 1, uid, finalizer, operator: plan.operator };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { MergePatch } from "../kube/client.ts";
+import type { MergePatch } from "../kube/options.ts";
 import { copyOf, isTerminating, statusOf, type KubeObject, type ObjectMeta } from "../kube/object.ts";
 import { withConditions, type Statement } from "./conditions.ts";
 import { progressOf, type Progress } from "./decide.ts";
@@ -97,7 +97,8 @@ export class Ledger<T extends KubeObject> extends Subject<T> {
     const { plan, metadataOnly } = this.surroundings;
     const statements = plan.conditions ? [...ours, ...this.conditions] : this.conditions;
     if (statements.length === 0 && Object.keys(this.status).length === 0) return true;
-    const old = statusOf(metadataOnly ? await this.whole() : this.object);
+    const object = metadataOnly ? await this.whole() : this.object;
+    const old = statusOf(object);
     const kept = (old.conditions ?? []).filter(
       ({ type }) =>
         !plan.conditions ||
@@ -108,7 +109,7 @@ export class Ledger<T extends KubeObject> extends Subject<T> {
     const conditions = withConditions(kept, statements, generation, this.surroundings.now());
     const status = copyOf({ ...old, ...this.status, ...(conditions.length > 0 && { conditions }) });
     const { status: fields, conditions: set } = this;
-    if (!isDeepStrictEqual(status, old) && !(await this.replaceStatus(status))) return false;
+    if (!isDeepStrictEqual(status, old) && !(await this.replaceStatus(object, status))) return false;
     // A step that still runs may have set more meanwhile.
     if (this.status === fields) this.status = {};
     if (this.conditions === set) this.conditions = [];

@@ -167,8 +167,9 @@ export class Pass<T extends KubeObject> {
       delete this.memory.failures;
       const waited = this.surroundings.now() - Date.parse(base.since);
       const after = Math.max(setback.after ?? Math.min(Math.max(waited / 4, 1000), 30_000), 10);
+      const reason = this.publishable(setback.reason);
       return {
-        current: { ...base, state: "waiting", reason: this.publishable(setback.reason) },
+        current: { ...base, state: "waiting", reason, approvable: setback.approvable || undefined },
         outcome: { result: "wait", after },
       };
     }

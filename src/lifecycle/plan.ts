@@ -121,6 +121,7 @@ export function makePlan<T extends KubeObject>(
 /** Our entries in the object's finalizers, the present name first. */
 export function ownFinalizers(object: KubeObject, plan: Pick<Plan, "finalizer" | "takeOver">): string[] {
   const { finalizers = [] } = object.metadata;
-  const earlier = plan.takeOver.filter((name) => name !== plan.finalizer);
-  return [plan.finalizer, ...earlier].filter((name) => finalizers.includes(name));
+  const own = finalizers.includes(plan.finalizer) ? [plan.finalizer] : [];
+  for (const name of plan.takeOver) if (name !== plan.finalizer && finalizers.includes(name)) own.push(name);
+  return own;
 }

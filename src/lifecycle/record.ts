@@ -25,6 +25,8 @@ const current = z.object({
   reason: z.string().optional(),
   deadline: time.optional(),
   overdue: z.literal(true).optional(),
+  /** Waiting for what a person's approval would end. */
+  approvable: z.literal(true).optional(),
   /** At the gate: the finalizers waited for. */
   waitingFor: z.array(z.string()).optional(),
   /** When blocked: a digest of the object as it was. */
@@ -40,24 +42,26 @@ const needRef = z.object({
 });
 
 /** A stored format: see docs/record.md before changing it. */
-const schema = z.object({
-  v: z.literal(1),
-  uid: z.string(),
-  finalizer: z.string(),
-  operator: z.string(),
-  hooks: z.array(z.string()).optional(),
-  parts: z.array(z.string()).optional(),
-  needs: z.array(needRef).optional(),
-  state: z.record(z.string(), json).optional(),
-  paused: time.optional(),
-  current: current.optional(),
-  deletion: time.optional(),
-  done: z.array(finished).optional(),
-  gate: time.optional(),
-  complete: time.optional(),
-  lost: z.literal(true).optional(),
-  retried: z.string().optional(),
-});
+const schema = z.compile(
+  z.object({
+    v: z.literal(1),
+    uid: z.string(),
+    finalizer: z.string(),
+    operator: z.string(),
+    hooks: z.array(z.string()).optional(),
+    parts: z.array(z.string()).optional(),
+    needs: z.array(needRef).optional(),
+    state: z.record(z.string(), json).optional(),
+    paused: time.optional(),
+    current: current.optional(),
+    deletion: time.optional(),
+    done: z.array(finished).optional(),
+    gate: time.optional(),
+    complete: time.optional(),
+    lost: z.literal(true).optional(),
+    retried: z.string().optional(),
+  }),
+);
 
 export type ProgressRecord = z.infer<typeof schema>;
 export type Finished = z.infer<typeof finished>;

@@ -8,18 +8,25 @@ import type { Need } from "./need.ts";
 /** What a step answers. Anything else, such as a forgotten `return`, is an error. */
 export type Result =
   | { readonly outcome: "done"; readonly output?: Json }
-  | { readonly outcome: "wait"; readonly reason: string; readonly after?: number };
+  | { readonly outcome: "wait"; readonly reason: string; readonly after?: number; readonly approvable?: boolean };
+
+interface WaitOptions {
+  after?: Duration;
+  approvable?: boolean;
+}
 
 /** The step is finished. Later steps see `output`; during a deletion it is stored on the object, so put no secret in it. */
 export const done = (output?: Json): Result => ({ outcome: "done", output });
 
 /**
  * Not yet. The step runs again when its object or something that it watches changes, and after `after` at the latest.
- * By default that is a quarter of the time waited so far, between 1 s and 30 s.
+ * By default that is a quarter of the time waited so far, between 1 s and 30 s. With `approvable`, `lastrites why`
+ * says how to approve the step; look for the answer in `ctx.approval`.
  */
-export const wait = (reason: string, { after }: { after?: Duration } = {}): Result => ({
+export const wait = (reason: string, { after, approvable }: WaitOptions = {}): Result => ({
   outcome: "wait",
   reason,
+  approvable,
   after: after === undefined ? undefined : milliseconds(after),
 });
 
@@ -33,7 +40,7 @@ export class Pending extends Error {
   override readonly name = "Pending";
   readonly result: Result;
 
-  constructor(reason: string, options?: { after?: Duration }) {
+  constructor(reason: string, options?: WaitOptions) {
     super(reason);
     this.result = wait(reason, options);
   }
@@ -100,7 +107,11 @@ export const step = <T extends KubeObject>(name: string, run: Handler<T>, option
 
 /** A step that waits until a person approves it for this object. */
 export const approval = <T extends KubeObject>(name: string, options?: StepOptions): Step<T> =>
-  step(name, (_, ctx) => (ctx.approval ? done() : wait("waiting for a person to approve", { after: "10m" })), options);
+  step(
+    name,
+    (_, ctx) => (ctx.approval ? done() : wait("waiting for a person to approve", { after: "10m", approvable: true })),
+    options,
+  );
 
 /** Runs a handler to a result, whichever way it waits. For steps that are made of other steps. */
 export async function resultOf<T extends KubeObject>(handler: Handler<T>, object: T, ctx: Context<T>): Promise<Result> {

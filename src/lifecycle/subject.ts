@@ -1,4 +1,5 @@
-import type { Client, JsonPatch, MergePatch } from "../kube/client.ts";
+import type { Client } from "../kube/client.ts";
+import type { MergePatch } from "../kube/options.ts";
 import { ConnectionError, isApiError } from "../kube/errors.ts";
 import type { Kind } from "../kube/kind.ts";
 import { isNewer, nameOf, type KubeObject, type ObjectMeta } from "../kube/object.ts";
@@ -41,17 +42,16 @@ export class Subject<T extends KubeObject> {
 
   /** Returns false if the object had changed; `object` is then its new state. */
   patch(patch: { metadata?: MergePatch<ObjectMeta> }): Promise<boolean> {
-    const { resourceVersion } = this.object.metadata;
-    return this.#write({ ...patch, metadata: { ...patch.metadata, resourceVersion } } as MergePatch<T>);
+    const { kind, client, metadataOnly } = this;
+    const { name, namespace, resourceVersion } = this.object.metadata;
+    const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion } } as MergePatch<T>;
+    return this.#write(client.patch(kind, { name, namespace }, guarded, { metadataOnly, lean: true }));
   }
 
-  replaceStatus(status: object): Promise<boolean> {
-    const guard = {
-      op: "replace",
-      path: "/metadata/resourceVersion",
-      value: this.object.metadata.resourceVersion,
-    } as const;
-    return this.#write([guard, { op: "add", path: "/status", value: status }], "status");
+  /** The server takes nothing but the status from it, and a PUT costs the server a fifth less than a patch. */
+  replaceStatus(whole: T, status: object): Promise<boolean> {
+    const { kind, client, metadataOnly } = this;
+    return this.#write(client.replace(kind, { ...whole, status }, { subresource: "status", metadataOnly, lean: true }));
   }
 
   /** Repeats a write, which must work from `object` each time, until it meets no conflict. */
@@ -61,11 +61,10 @@ export class Subject<T extends KubeObject> {
     }
   }
 
-  async #write(patch: MergePatch<T> | JsonPatch, subresource?: string): Promise<boolean> {
+  async #write(request: Promise<T>): Promise<boolean> {
     const { kind, client, metadataOnly, object } = this;
-    const { name, namespace } = object.metadata;
     try {
-      this.#advance(await client.patch(kind, { name, namespace }, patch, { metadataOnly, subresource, lean: true }));
+      this.#advance(await request);
       return (this.proved = true);
     } catch (error) {
       if (!(error instanceof ConnectionError) && !isApiError(error, "Conflict", "NotFound")) throw error;

@@ -30,7 +30,8 @@ export function permissionsOf({ kind, plan, uses, options }: Definition, namespa
     permissions.push({ kind: used, verbs, subresource, namespaces: where });
     if (watch) permissions.push({ kind: used, verbs: ["list", "watch"], namespaces: where });
   }
-  if (plan.conditions || kind.crd) permissions.push({ kind, subresource: "status", verbs: ["patch"], namespaces });
+  if (plan.conditions || kind.crd)
+    permissions.push({ kind, subresource: "status", verbs: ["patch", "update"], namespaces });
   // Some clusters, OpenShift's among them, ask this of whoever sets `blockOwnerDeletion`.
   if (uses.some(({ verbs }) => verbs.includes("create")))
     permissions.push({ kind, subresource: "finalizers", verbs: ["update"], namespaces });

@@ -1,5 +1,5 @@
 import { ConfigMap, Secret } from "../kube/builtin.ts";
-import type { ListOptions } from "../kube/client.ts";
+import type { ListOptions } from "../kube/options.ts";
 import type { Discovered, ServedKind } from "../kube/discovery.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import { groupOf, type Kind } from "../kube/kind.ts";

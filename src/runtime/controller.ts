@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { Cache, Cached, Watch } from "../cache/cache.ts";
 import type { Change } from "../cache/informer.ts";
 import type { Client } from "../kube/client.ts";
@@ -86,7 +85,6 @@ export class Controller<T extends KubeObject> {
     const { cache, events, namespaces } = shared;
     const { metadataOnly = false, concurrency = 16 } = options;
     const log = shared.log.child({ controller: name });
-    setMaxListeners(0, this.#abort.signal);
     const client = shared.client.with({ signal: this.#abort.signal });
     this.queue = new Queue(concurrency, (key) => this.#visit(key));
     this.queue.listener = this.meter = new Meter(plan);
@@ -226,7 +224,7 @@ export class Controller<T extends KubeObject> {
 
   #cached<K extends KubeObject>(kind: Kind<K>, use: Use | undefined, namespace: string | undefined): Cached<K> {
     const isKind = (other: Kind): boolean => other.kind === kind.kind && other.apiVersion === kind.apiVersion;
-    const watch = use ? this.#used.get(use) : [...this.#used.values(), this.objects].find((one) => isKind(one.kind));
+    const watch = use ? this.#used.get(use) : [this.objects, ...this.#used.values()].find((one) => isKind(one.kind));
     if (!watch)
       throw new Error(
         `${kind.kind} is not watched; add watches(${kind.kind}, …) to uses, or read it through ctx.client`,

@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from "node:events";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cache, type Cached, type WatchOptions } from "../cache/cache.ts";
 import { Client } from "../kube/client.ts";
@@ -74,7 +74,6 @@ export class Operator {
     }
     this.name = options.name;
     this.#options = options;
-    setMaxListeners(0, this.#abort.signal);
   }
 
   /** The controllers as declared. */
@@ -204,7 +203,7 @@ export class Operator {
     const client = base.with({
       signal: this.#abort.signal,
       guard: () => void (lapsed() && this.#abort.signal.throwIfAborted()),
-      onObject: (object, { metadataOnly }) => cache.observe(object, metadataOnly),
+      onObject: (object, how) => cache.observe(object, how),
     });
     const controllers = (): Controller<KubeObject>[] => this.#controllers();
     const first = [...this.#entries];

@@ -1,5 +1,5 @@
 import type { WatchOptions } from "../cache/cache.ts";
-import type { ClientOptions } from "../kube/client.ts";
+import type { ClientOptions } from "../kube/options.ts";
 import type { Duration } from "../kube/duration.ts";
 import { groupOf, type Kind } from "../kube/kind.ts";
 import type { Logger } from "../kube/logger.ts";

@@ -137,6 +137,18 @@ describe("requests", () => {
     expect(await client.get(Widget, successor)).toEqual(successor);
   });
 
+  test("a replace takes only the status if so asked, and never undoes a later change", async () => {
+    const { namespace } = await scene();
+    const first = await client.create(Widget, { metadata: { name: "a", namespace }, spec: {} });
+    const conditions = [{ type: "Seen", status: "True" }];
+    const changed = { ...first, metadata: { ...first.metadata, labels: { a: "b" } }, status: { conditions } };
+    const second = await client.replace(Widget, changed, { subresource: "status" });
+    expect([second.metadata.labels, second.status.conditions]).toEqual([undefined, conditions]);
+    await expect(client.replace(Widget, changed)).rejects.toMatchObject({ reason: "Conflict" });
+    const unguarded = { ...second, metadata: { ...second.metadata, resourceVersion: "" } };
+    await expect(client.replace(Widget, unguarded)).rejects.toThrow("needs its resourceVersion");
+  });
+
   test("only the server's word on that object means absent", async () => {
     const proxy = await harness.proxy();
     const through = connect({ kubeconfig: proxy.kubeconfig, timeout: 1500 });
@@ -204,6 +216,12 @@ describe("credentials", () => {
     expect(
       await reach({ kubeconfig: await kubeconfigFor(admin, { ...noCa, "insecure-skip-tls-verify": true }) }),
     ).toBeDefined();
+  });
+
+  test("a damaged client certificate is named", async () => {
+    const user = { "client-certificate-data": btoa("not PEM"), "client-key-data": btoa("not PEM") };
+    const own = connect({ kubeconfig: { text: JSON.stringify(configFor(user)) } });
+    await expect(own.get(Namespace, defaultNamespace)).rejects.toThrow('cannot use the certificates of context "c"');
   });
 
   test("KUBECONFIG merges as kubectl's does, and files may have a BOM and CRLF", async () => {

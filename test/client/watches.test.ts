@@ -168,7 +168,7 @@ test("missing permissions are named, nothing is built or destroyed, and work beg
   await grant("read", "--verb=get,list,watch", "--resource=widgets");
   await until(() => log.some(({ msg }) => msg.includes('cannot patch resource "widgets"')));
   expect(calls).toEqual([]);
-  await grant("write", "--verb=patch", "--resource=widgets,widgets/status");
+  await grant("write", "--verb=patch,update", "--resource=widgets,widgets/status");
   await harness.ready(Widget, widget);
 });
 

@@ -89,7 +89,7 @@ describe("identity is the UID", () => {
     const { start, create, calls, proxy, drop } = await scene();
     const old = await create("a", { finalizers: [finalizer] });
     await client.delete(Widget, old);
-    const firstWrite = proxy.holdRequest({ method: "PATCH" });
+    const firstWrite = proxy.holdRequest({ write: true, path: "/widgets/" });
     proxy.holdEvents();
     await start({ cleanup: (widget) => (calls.push(widget.metadata.uid), done()) });
     await firstWrite.hit;
@@ -109,7 +109,7 @@ describe("identity is the UID", () => {
     await client.delete(Widget, widget);
     await harness.condition(Widget, await at(widget, "main"), { type: "Deleting", message: /slow/ });
     await first.crash();
-    const proof = proxy.holdRequest({ method: "PATCH" });
+    const proof = proxy.holdRequest({ write: true, path: "/widgets/" });
     proxy.holdEvents();
     const second = await start({ cleanup: note("cleanup") });
     await proof.hit;
@@ -226,7 +226,7 @@ describe("no finalizer is stranded", () => {
     const { start, create, note, calls, proxy } = await scene();
     await start({ selector, cleanup: note("cleanup") });
     const widget = await harness.ready(Widget, await create("a", { labels }));
-    const release = proxy.holdRequest({ method: "PATCH" });
+    const release = proxy.holdRequest({ write: true, path: "/widgets/" });
     await leave(widget);
     await release.hit;
     await client.delete(Widget, widget);

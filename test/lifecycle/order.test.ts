@@ -27,7 +27,7 @@ test.each([
 
 test("no part runs before the finalizer is stored", async () => {
   const { start, create, proxy, calls } = await scene();
-  const refusals = proxy.fail({ method: "PATCH" }, 500, { times: 3 });
+  const refusals = proxy.fail({ write: true, path: "/widgets/" }, 500, { times: 3 });
   await start({
     reconcile: async (widget) => (
       calls.push(`${refusals.hits} ${(await client.get(Widget, widget)).metadata.finalizers.join()}`),
@@ -118,8 +118,8 @@ test.each(["fail", "loseReply"])("a write that meets %s is retried without its s
   const { start, create, calls, proxy } = await scene();
   const troubled = (name) => () => {
     calls.push(name);
-    if (fault === "fail") proxy.fail({ method: "PATCH" }, 500, { times: 2 });
-    else proxy.loseReply({ method: "PATCH" });
+    if (fault === "fail") proxy.fail({ write: true, path: "/widgets/" }, 500, { times: 2 });
+    else proxy.loseReply({ write: true, path: "/widgets/" });
     return done();
   };
   await start({ beforeDelete: [step("backup", troubled("backup"))], cleanup: troubled("cleanup") });

@@ -183,7 +183,7 @@ describe.concurrent("a create in doubt", () => {
 
   test("a write that fails after a create loses neither the name nor what was told once", async (t) => {
     const { start, create, cloud, proxy } = await scene(t);
-    cloud.after.create = () => proxy.fail({ method: "PATCH" }, 500, { times: 4 });
+    cloud.after.create = () => proxy.fail({ write: true, path: "/networks/" }, 500, { times: 4 });
     await start();
     const network = await ready(await create({ secret: "conn" }));
     expect([externalName(network), cloud.ids]).toEqual(["id-1", ["id-1"]]);

@@ -71,7 +71,7 @@ test("an operator for some namespaces gets Roles there, and nothing that it did 
     "shop secrets get,list,patch,watch",
     "shop events create",
     "shop widgets get,list,patch,watch",
-    "shop widgets/status patch",
+    "shop widgets/status patch,update",
   ]);
   expect(documents.map(({ kind }) => kind)).not.toContain("Namespace");
 });

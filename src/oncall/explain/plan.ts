@@ -127,7 +127,7 @@ function awaitedBy(inquiry: Inquiry, object: KubeObject, record: ProgressRecord,
     .map((child) => inquiry.object(child, hold));
 }
 
-function causeOf(object: KubeObject, record: ProgressRecord, { name, state, role, reason }: PlanStep): Cause {
+function causeOf(object: KubeObject, record: ProgressRecord, { name, state, role }: PlanStep): Cause {
   const { finalizer } = record;
   const shared = finalizersOf(object).filter((other) => recordOf(object, other)).length > 1;
   const which = shared ? ["--finalizer", finalizer] : [];
@@ -161,7 +161,7 @@ function causeOf(object: KubeObject, record: ProgressRecord, { name, state, role
       skip,
     );
   if (state === "running") return cause("in-progress", `${step} is running`, describing(object));
-  if (!reason?.endsWith("to approve")) return cause("step-waiting", `${step} is waiting`, describing(object), skip);
+  if (!record.current?.approvable) return cause("step-waiting", `${step} is waiting`, describing(object), skip);
   const approve = advise(
     "Approve it; this shows what then goes, and asks first",
     "lastrites approve",

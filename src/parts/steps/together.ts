@@ -94,7 +94,8 @@ function combine(endings: Ending[]): Result {
     const delays = waiting.map(({ after }) => after);
     const soonest = Math.min(...delays.map((after) => after ?? Infinity));
     // The default delay is 30 s at most, and a member that takes it must not be kept to another's ten minutes.
-    return wait(reason, { after: delays.includes(undefined) && soonest >= 30_000 ? undefined : soonest });
+    const after = delays.includes(undefined) && soonest >= 30_000 ? undefined : soonest;
+    return wait(reason, { after, approvable: waiting.some(({ approvable }) => approvable) });
   }
   const outputs = endings.flatMap((one) =>
     "output" in one && one.output !== undefined ? [[one.name, one.output]] : [],

@@ -3,7 +3,7 @@ import type { ProxiedRequest, Reply } from "../proxy/interception.ts";
 
 /** A write that the API server stored. */
 export interface Write {
-  /** Such as `PATCH buckets/status`. */
+  /** Such as `PUT buckets/status`. */
   label: string;
   /** The path of the object's collection. */
   collection: string;
