@@ -79,6 +79,10 @@ function withDeepHas(source: string, ast: ASTNode): string {
   }, source);
 }
 
+/** A path into the object, as most expressions are, is spared the timer, which costs a thread each time. */
+const isPath = (ast: ASTNode): boolean =>
+  [...nodesOf(ast)].every(([{ op }]) => ["id", "value", ".", ".?", "[]", "[?]"].includes(op));
+
 function keyTaken(parent: ASTNode | undefined): unknown {
   if (parent?.op === "." || parent?.op === ".?") return parent.args[1];
   if (parent?.op === "[]" || parent?.op === "[?]") return parent.args[1].op === "value" && parent.args[1].args;
@@ -120,7 +124,7 @@ export function expression(source: string, path: string, vocabulary: Vocabulary,
   if (source.length > longestExpression)
     throw new HookError(path, `an expression has more than ${longestExpression} characters`);
   const environment = environmentOf(vocabulary);
-  let program;
+  let program, run;
   try {
     const { ast } = environment.parse(source);
     const checked = environment.check(source);
@@ -128,13 +132,14 @@ export function expression(source: string, path: string, vocabulary: Vocabulary,
     if (type && checked.type !== type && checked.type !== "dyn") throw new Error(`it is ${checked.type}, not ${type}`);
     checkKeys(ast, vocabulary);
     program = environment.parse(withDeepHas(source, ast));
+    run = isPath(ast) ? (work: () => Json) => work() : inTime;
   } catch (error) {
     throw new HookError(path, `${summaryOf(error)} (in ${JSON.stringify(source)})`);
   }
   return (values) => {
     try {
       const variables = Object.fromEntries(toCel(values) as Map<string, unknown>);
-      const result = inTime(() => toJson(program(variables)));
+      const result = run(() => toJson(program(variables)));
       if (type && typeof result !== "boolean") throw new Error("it is neither true nor false");
       return result;
     } catch (error) {
