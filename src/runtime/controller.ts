@@ -5,6 +5,7 @@ import { milliseconds } from "../kube/duration.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { Logger } from "../kube/logger.ts";
 import { conditionOf, isTerminating, keyOf, type KubeObject, type Target } from "../kube/object.ts";
+import { matchesSelector } from "../kube/selector.ts";
 import { advance } from "../lifecycle/engine.ts";
 import type { EventRecorder } from "../lifecycle/events.ts";
 import { Needs } from "../lifecycle/needs.ts";
@@ -202,6 +203,7 @@ export class Controller<T extends KubeObject> {
 
   readonly #standing = (object: T): string[] => {
     const { plan, options } = this.definition;
+    if (this.#isStranger(object)) return [];
     const held = this.#held(object).length > 0;
     if (isTerminating(object)) return held ? ["deleting"] : [];
     const ready = conditionOf(object, "Ready");
@@ -211,6 +213,12 @@ export class Controller<T extends KubeObject> {
   readonly #held = (object: T): string[] => (ownFinalizers(object, this.definition.plan).length > 0 ? ["held"] : []);
 
   readonly #heldIn = (object: T): string[] => (this.#held(object).length > 0 ? byNamespace(object) : []);
+
+  /** Neither selected nor held, so that a visit would do nothing. */
+  #isStranger(object: T): boolean {
+    const { selector } = this.definition.options;
+    return !!selector && !matchesSelector(selector, object.metadata.labels) && this.#held(object).length === 0;
+  }
 
   #watches(): Watch<KubeObject>[] {
     const { namespaces } = this.#scope;
@@ -248,8 +256,10 @@ export class Controller<T extends KubeObject> {
     this.#visits.get(key)?.pass?.notice(object, deleted);
     this.#needs.onUser(change);
     if (object.metadata.namespace) this.shared.access?.review(object.metadata.namespace);
-    if (deleted) this.#onGone(key, object);
-    else if (initial) this.queue.add(key, isTerminating(object) ? Priority.due : Priority.backlog);
+    if (deleted) return this.#onGone(key, object);
+    // Many controllers may share a kind, each with a selector, and every change comes to them all.
+    if (this.#isStranger(object) && !this.#memories.has(object.metadata.uid)) return;
+    if (initial) this.queue.add(key, isTerminating(object) ? Priority.due : Priority.backlog);
     else this.#wake(key, object);
   }
 

@@ -185,3 +185,13 @@ test("with a tracer registered, a step's span is inside its reconcile's, and a f
     "hunter2",
   );
 });
+
+test("a change to an object that the selector leaves out costs no visit", async () => {
+  const namespace = await harness.namespace();
+  const labels = { chosen: "true" };
+  const { scrape } = await start({ selector: { matchLabels: labels }, cleanup }, { namespaces: [namespace] });
+  await client.create(Widget, { metadata: { name: "other", namespace }, spec: {} });
+  const chosen = await client.create(Widget, { metadata: { name: "chosen", namespace, labels }, spec: {} });
+  await harness.ready(Widget, chosen);
+  expect((await scrape()).text).toMatch(/^workqueue_adds_total\{.*\} 1$/m);
+});
