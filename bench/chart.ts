@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { program } from "commander";
 import { messageOf } from "../src/kube/errors.ts";
-import { OURS } from "./peers.ts";
+import { ourPeer } from "./peers.ts";
 import { short } from "./report.ts";
 import type { Results } from "./results.ts";
 
@@ -13,7 +13,7 @@ const panels = [
 const [WIDTH, MARGIN, BARS_AT, LONGEST, ROW] = [640, 16, 150, 410, 22];
 
 /** It paints its own background, since a page's theme need not be the one that the browser reports. */
-const STYLE = `
+const styleSheet = `
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .title { font-weight: 600 } .page { fill: #fff } .peer { fill: #8c959f } .ours { fill: #2f81f7 }
 @media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .page { fill: #0d1117 } }
@@ -38,7 +38,7 @@ function chart({ workloads, scale }: Results): string {
       y += ROW;
       marks.push(
         text(BARS_AT - 8, y, peer, ' text-anchor="end"'),
-        `<rect class="${peer === OURS ? "ours" : "peer"}" x="${BARS_AT}" y="${y - 12}" width="${width}" height="15"/>`,
+        `<rect class="${peer === ourPeer ? "ours" : "peer"}" x="${BARS_AT}" y="${y - 12}" width="${width}" height="15"/>`,
         text(BARS_AT + width + 6, y, `${short(value)} ${unit}`),
       );
     }
@@ -47,7 +47,7 @@ function chart({ workloads, scale }: Results): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img">`,
     "<title>CPU, time and memory of one operator on lastrites and its peers. Medians; shorter is better.</title>",
-    `<style>${STYLE}</style>`,
+    `<style>${styleSheet}</style>`,
     `<rect class="page" width="${WIDTH}" height="${height}" rx="6"/>`,
     ...marks,
     "</svg>\n",

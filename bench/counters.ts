@@ -6,14 +6,14 @@ export interface Writes {
 }
 
 /** Not DELETE: only the driver deletes. The server itself writes none of these resources. */
-const VERB = /verb="(POST|PUT|PATCH|APPLY)"/;
-const RESOURCE = /[{,]resource="(widgets|secrets|events|leases|predeletehooks|appliedhooks|deletionreceipts)"/;
+const verbPattern = /verb="(POST|PUT|PATCH|APPLY)"/;
+const resourcePattern = /[{,]resource="(widgets|secrets|events|leases|predeletehooks|appliedhooks|deletionreceipts)"/;
 
 async function read(cluster: Cluster): Promise<Writes> {
   const total = { writes: 0, failedWrites: 0 };
   const metrics = await cluster.kubectl(["get", "--raw", "/metrics"]);
   for (const [, labels = "", count] of metrics.matchAll(/^apiserver_request_total(\{.*\}) (\S+)$/gm)) {
-    if (!VERB.test(labels) || !RESOURCE.test(labels)) continue;
+    if (!verbPattern.test(labels) || !resourcePattern.test(labels)) continue;
     total.writes += Number(count);
     if (!/code="2\d\d"/.test(labels)) total.failedWrites += Number(count);
   }

@@ -9,11 +9,11 @@ import type { Cluster } from "../src/testing/index.ts";
 import { namespace, Widget } from "./widgets.ts";
 
 /** The most operations that etcd takes in one transaction. */
-const BATCH = 128;
-const ENDPOINTS = etcdFlags()
+const batchSize = 128;
+const etcdEndpoints = etcdFlags()
   .find((flag) => flag.startsWith("--listen-client-urls="))!
   .replace("listen-client-urls", "endpoints");
-const GROUP = Widget.crd.spec.group;
+const widgetGroup = Widget.crd.spec.group;
 
 /** A widget as etcd holds it. */
 export interface Stored {
@@ -23,10 +23,10 @@ export interface Stored {
   group?: string;
 }
 
-const keyOf = (name: string, group = GROUP): string => `/registry/${group}/widgets/${namespace}/${name}`;
+const keyOf = (name: string, group = widgetGroup): string => `/registry/${group}/widgets/${namespace}/${name}`;
 
 async function etcdctl({ kubectlPath, dir }: Cluster, args: string[], input = ""): Promise<string> {
-  const flags = [ENDPOINTS, "--dial-timeout=1m", "--command-timeout=1m"];
+  const flags = [etcdEndpoints, "--dial-timeout=1m", "--command-timeout=1m"];
   const running = promisify(execFile)(join(dirname(kubectlPath), "etcdctl"), [...flags, ...args], {
     cwd: dir,
     env: {},
@@ -44,7 +44,7 @@ export async function readStored(cluster: Cluster, name: string): Promise<Stored
 }
 
 /** The same bytes, but for the name, the UID and the group. The model's name must stand for nothing else in it. */
-export function copyOf(model: Stored, name: string, group = GROUP): Stored {
+export function copyOf(model: Stored, name: string, group = widgetGroup): Stored {
   const { uid } = (JSON.parse(model.text) as Widget).metadata;
   const text = model.text
     .replaceAll(model.name, name)
@@ -55,10 +55,10 @@ export function copyOf(model: Stored, name: string, group = GROUP): Stored {
 
 /** Writes past the API server. The widgets of one transaction share a resource version. */
 export async function store(cluster: Cluster, widgets: Stored[]): Promise<void> {
-  const starts = Array.from({ length: Math.ceil(widgets.length / BATCH) }, (_, index) => index * BATCH);
+  const starts = Array.from({ length: Math.ceil(widgets.length / batchSize) }, (_, index) => index * batchSize);
   await pLimit(4).map(starts, async (start) => {
     const puts = widgets
-      .slice(start, start + BATCH)
+      .slice(start, start + batchSize)
       .map(({ name, group, text }) => `put ${keyOf(name, group)} ${JSON.stringify(text)}\n`);
     // Three lists, each ended by an empty line: conditions, what to do if they hold, and what if not.
     assert.match(await etcdctl(cluster, ["txn"], `\n${puts.join("")}\n\n`), /^SUCCESS/);

@@ -3,7 +3,7 @@ import { loadavg } from "node:os";
 import { basename } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../src/kube/errors.ts";
-import { builders, GO, OURS } from "./peers.ts";
+import { builders, goPeer, ourPeer } from "./peers.ts";
 import { report } from "./report.ts";
 import { noResults, readResults, writeResults } from "./results.ts";
 import { Bench, type Workload } from "./workload.ts";
@@ -44,7 +44,15 @@ const options = program.opts<{
   runs?: number;
   scale: number;
 }>();
-const { json, merge, quick, only, peers = quick ? [OURS, GO] : peerNames, runs = quick ? 3 : 5, scale } = options;
+const {
+  json,
+  merge,
+  quick,
+  only,
+  peers = quick ? [ourPeer, goPeer] : peerNames,
+  runs = quick ? 3 : 5,
+  scale,
+} = options;
 
 const bench = new Bench({ peers, runs, scale });
 const quit = (error: unknown) => program.error(`Cannot use ${json}: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import type { Client } from "../src/kube/client.ts";
-import { FINALIZER, isTrue, Widget } from "./widgets.ts";
+import { widgetFinalizer, isTrue, Widget } from "./widgets.ts";
 
 /** One watch that notes when each widget first reaches each state. */
 export class Observer {
@@ -40,7 +40,7 @@ export class Observer {
   #note(widget: Widget, gone: boolean): void {
     const { name, finalizers } = widget.metadata;
     const reached = (state: Map<string, number>) => state.has(name) || state.set(name, performance.now());
-    if (finalizers?.includes(FINALIZER) && isTrue(widget, "Ready")) reached(this.ready);
+    if (finalizers?.includes(widgetFinalizer) && isTrue(widget, "Ready")) reached(this.ready);
     if (isTrue(widget, "Deleting")) reached(this.deleting);
     if (gone) reached(this.gone);
   }

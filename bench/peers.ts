@@ -18,8 +18,8 @@ export interface Peer {
 /** A peer cannot be built here. Any other failure of a build is an error. */
 export class MissingToolchain extends Error {}
 
-export const OURS = "lastrites";
-export const GO = "controller-runtime";
+export const ourPeer = "lastrites";
+export const goPeer = "controller-runtime";
 
 const source = (path: string): string => fileURLToPath(new URL(`peers/${path}`, import.meta.url));
 const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "lastrites", "bench");
@@ -45,13 +45,13 @@ async function packageVersion(dir: string): Promise<string> {
 
 /** How each peer is made ready. What is built goes to the user's cache. */
 export const builders: Record<string, () => Promise<Omit<Peer, "name">>> = {
-  [OURS]: async () => ({ version: await packageVersion("."), command: node("lastrites/plain.js") }),
+  [ourPeer]: async () => ({ version: await packageVersion("."), command: node("lastrites/plain.js") }),
 
-  [GO]: async () => {
+  [goPeer]: async () => {
     const go = await toolchain("Go", ["go", "env", "GOVERSION"]);
-    const binary = join(cache, GO);
-    await run(["go", "build", "-buildvcs=false", "-o", binary, "."], source(GO));
-    const version = await run(["go", "list", "-m", "-f", "{{.Version}}", `sigs.k8s.io/${GO}`], source(GO));
+    const binary = join(cache, goPeer);
+    await run(["go", "build", "-buildvcs=false", "-o", binary, "."], source(goPeer));
+    const version = await run(["go", "list", "-m", "-f", "{{.Version}}", `sigs.k8s.io/${goPeer}`], source(goPeer));
     return { version: `${version}, ${go}`, command: [binary] };
   },
 

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Peer } from "./peers.ts";
 
 /** Linux reports CPU time in hundredths of a second, whatever the kernel's own tick. */
-const TICKS_PER_SECOND = 100;
-const STALL_MS = 300_000;
+const ticksPerSecond = 100;
+const stallMs = 300_000;
 
 /** A running peer, seen from outside: its lines on stdout and its entry in /proc. */
 export class PeerProcess {
@@ -55,7 +55,7 @@ export class PeerProcess {
     let [last, since] = [0, performance.now()];
     for (let now = await count(); now < goal; now = await count()) {
       if (now !== last) [last, since] = [now, performance.now()];
-      if (this.#ended || performance.now() - since > STALL_MS)
+      if (this.#ended || performance.now() - since > stallMs)
         throw new Error(`The peer ${this.#ended ? "ended" : "stalled"} at ${now} of ${goal} ${what}:\n${this.#log}`);
       await sleep(everyMs);
     }
@@ -66,7 +66,7 @@ export class PeerProcess {
     const read = (file: string) => readFileSync(`/proc/${this.#child.pid}/${file}`, "utf8");
     const [user, system] = read("stat").split(") ").at(-1)!.split(" ").slice(11);
     return {
-      cpuSeconds: (Number(user) + Number(system)) / TICKS_PER_SECOND,
+      cpuSeconds: (Number(user) + Number(system)) / ticksPerSecond,
       rssMB: (Number(/VmHWM:\s*(\d+)/.exec(read("status"))![1]) * 1024) / 1e6,
     };
   }

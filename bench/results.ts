@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { availableParallelism, cpus, totalmem } from "node:os";
-import { PACKAGES } from "../src/testing/control-plane.ts";
+import { controlPlanePackages } from "../src/testing/control-plane.ts";
 import type { Result } from "./workload.ts";
 
 interface Entry extends Partial<Result> {
@@ -27,7 +27,7 @@ export interface Results {
 
 export function noResults(scale: number): Results {
   const machine = { cpu: cpus()[0]?.model, cores: availableParallelism(), memoryGB: totalmem() / 1e9 };
-  return { headline: {}, scale, machine, controlPlane: PACKAGES, versions: {}, skipped: {}, workloads: {} };
+  return { headline: {}, scale, machine, controlPlane: controlPlanePackages, versions: {}, skipped: {}, workloads: {} };
 }
 
 /** Nothing if there is no such file. Figures of another scale are refused, since they would pass for this one's. */

@@ -12,7 +12,7 @@ export const { Widget } = (await import(new URL("peers/lastrites/widget.js", imp
   Widget: DefinedKind<Widget, Manifest<{ spec: Spec }>>;
 };
 
-export const FINALIZER = "bench.lastrites.dev/widget";
+export const widgetFinalizer = "bench.lastrites.dev/widget";
 export const namespace = "default";
 
 export const namesOf = (count: number, prefix = "widget"): string[] =>

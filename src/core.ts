@@ -22,6 +22,7 @@ export type {
   Target,
 } from "./kube/object.ts";
 export { matchesSelector } from "./kube/selector.ts";
+export { parseStored } from "./kube/stored.ts";
 
 export type { Cached, WatchOptions } from "./cache/cache.ts";
 

@@ -1,5 +1,5 @@
 import { adoptThenDelete } from "../life.ts";
-import { builders, GO, OURS } from "../peers.ts";
+import { builders, goPeer, ourPeer } from "../peers.ts";
 import { ratio } from "../statistics.ts";
 import type { Workload } from "../workload.ts";
 
@@ -10,15 +10,15 @@ export default {
     const peers = await bench.peers(...Object.keys(builders));
     const stage = await bench.stage();
     const measured = await bench.alternate(peers, ({ command }) => adoptThenDelete(stage, command, bench.scaled(2000)));
-    const over = (peer: string, figure: string) => ratio(measured[OURS]?.[figure], measured[peer]?.[figure]);
+    const over = (peer: string, figure: string) => ratio(measured[ourPeer]?.[figure], measured[peer]?.[figure]);
     return {
       measured,
       figures: {
-        cpu: { value: over(GO, "cpuSeconds"), atMost: 0.5 },
-        wall: { value: over(GO, "wallSeconds"), atMost: 0.87 },
-        writes: { value: measured[OURS]?.writesPerObject?.median, atMost: 4 },
+        cpu: { value: over(goPeer, "cpuSeconds"), atMost: 0.5 },
+        wall: { value: over(goPeer, "wallSeconds"), atMost: 0.87 },
+        writes: { value: measured[ourPeer]?.writesPerObject?.median, atMost: 4 },
         // The worst run: a median would hide a rare failure.
-        failedWrites: { value: measured[OURS]?.failedWrites?.max, atMost: 0 },
+        failedWrites: { value: measured[ourPeer]?.failedWrites?.max, atMost: 0 },
         wallOverFloor: { value: over("floor", "wallSeconds"), atMost: 1.1 },
         wallOverKopf: { value: over("kopf", "wallSeconds"), atMost: 0.5 },
         cpuOverKopf: { value: over("kopf", "cpuSeconds"), atMost: 0.2 },

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { ConfigMap } from "../../src/kube/builtin.ts";
 import { adoptThenDelete } from "../life.ts";
-import { node, OURS } from "../peers.ts";
+import { node, ourPeer } from "../peers.ts";
 import { compare } from "../statistics.ts";
 import { namespace } from "../widgets.ts";
 import type { Workload } from "../workload.ts";
@@ -10,7 +10,7 @@ export default {
   title: "one owner with 300 and with 3,000 children, built and then deleted",
   async run(bench) {
     const [few, many] = [bench.scaled(300), 10 * bench.scaled(300)];
-    const sizes = (await bench.peers(OURS)).flatMap(() => [few, many].map((count) => ({ name: `${count}`, count })));
+    const sizes = (await bench.peers(ourPeer)).flatMap(() => [few, many].map((count) => ({ name: `${count}`, count })));
     const stage = await bench.stage();
     const shards = async () =>
       (await stage.client.list(ConfigMap, { namespace, metadataOnly: true })).filter(({ metadata }) =>

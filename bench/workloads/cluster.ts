@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { PACKAGES } from "../../src/testing/control-plane.ts";
+import { controlPlanePackages } from "../../src/testing/control-plane.ts";
 import { programs, startCluster } from "../../src/testing/index.ts";
 import type { Workload } from "../workload.ts";
 
@@ -12,7 +12,7 @@ export default {
   title: "the local cluster's start, with its programs downloaded already",
   async run(bench) {
     await bench.stop();
-    await programs(PACKAGES);
+    await programs(controlPlanePackages);
     const measured = await bench.alternate(variants, async ({ controllers }) => {
       const started = performance.now();
       const cluster = await startCluster({ controllers });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Lease } from "../../src/kube/builtin.ts";
-import { node, OURS } from "../peers.ts";
+import { node, ourPeer } from "../peers.ts";
 import { finishDeletion } from "../stage.ts";
 import { namesOf, namespace } from "../widgets.ts";
 import type { Workload } from "../workload.ts";
@@ -11,7 +11,7 @@ const signals = [{ name: "SIGTERM" }, { name: "SIGKILL" }] as const;
 export default {
   title: "failover between two replicas with 100 objects, from the signal to the standby's first reconcile",
   async run(bench) {
-    const entrants = (await bench.peers(OURS)).flatMap(() => signals);
+    const entrants = (await bench.peers(ourPeer)).flatMap(() => signals);
     const stage = await bench.stage();
     const names = namesOf(bench.scaled(100));
     const measured = await bench.alternate(entrants, async ({ name: signal }) => {

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { DeletionReceipt, hookCrds, PreDeleteHook } from "../../src/hooks/index.ts";
 import { latest } from "../observer.ts";
-import { cli, OURS } from "../peers.ts";
+import { cli, ourPeer } from "../peers.ts";
 import type { Stage } from "../stage.ts";
 import { compare, type Sample } from "../statistics.ts";
 import { inParallel, isTrue, manifest, namesOf, Widget, type Shape } from "../widgets.ts";
@@ -58,7 +58,7 @@ export default {
   title: "lastrites hooks: 1,000 targets protected, then deleted, under one hook and shared among 100",
   async run(bench) {
     const counts = [1, Math.max(2, bench.scaled(100))].map((count) => ({ name: `hooks: ${count}`, count }));
-    const entrants = (await bench.peers(OURS)).flatMap(() => counts);
+    const entrants = (await bench.peers(ourPeer)).flatMap(() => counts);
     const measured = await bench.alternate(entrants, async ({ count }) => {
       const called = new Set<string>();
       const server = createServer((request, response) => {

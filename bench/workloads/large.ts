@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { adoptThenDelete } from "../life.ts";
-import { GO, OURS } from "../peers.ts";
+import { goPeer, ourPeer } from "../peers.ts";
 import { compare } from "../statistics.ts";
 import { manifest, namesOf, type Shape } from "../widgets.ts";
 import type { Workload } from "../workload.ts";
@@ -11,10 +11,10 @@ const shape: Shape = (name) => ({ ...manifest(name), spec: { region: "north", se
 export default {
   title: "200 objects of 100 kB adopted, then deleted",
   async run(bench) {
-    const peers = await bench.peers(OURS, GO);
+    const peers = await bench.peers(ourPeer, goPeer);
     const stage = await bench.stage();
     const count = bench.scaled(200);
     const measured = await bench.alternate(peers, ({ command }) => adoptThenDelete(stage, command, count, { shape }));
-    return { measured, figures: compare(measured[OURS], measured[GO]) };
+    return { measured, figures: compare(measured[ourPeer], measured[goPeer]) };
   },
 } satisfies Workload;

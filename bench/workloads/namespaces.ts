@@ -1,6 +1,6 @@
 import { Namespace } from "../../src/kube/builtin.ts";
 import { adoptThenDelete } from "../life.ts";
-import { node, OURS } from "../peers.ts";
+import { node, ourPeer } from "../peers.ts";
 import { compare } from "../statistics.ts";
 import { inParallel, manifest, namesOf, type Shape } from "../widgets.ts";
 import type { Workload } from "../workload.ts";
@@ -14,7 +14,7 @@ const layouts = [
 export default {
   title: "1,000 objects adopted, then deleted, in one namespace and in 1,000",
   async run(bench) {
-    const entrants = (await bench.peers(OURS)).flatMap(() => layouts);
+    const entrants = (await bench.peers(ourPeer)).flatMap(() => layouts);
     const stage = await bench.stage();
     const count = bench.scaled(1000);
     await inParallel(namesOf(count), (name) => stage.client.create(Namespace, { metadata: { name } }));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Secret } from "../../src/kube/builtin.ts";
 import { adoptThenDelete } from "../life.ts";
-import { node, OURS } from "../peers.ts";
+import { node, ourPeer } from "../peers.ts";
 import { compare } from "../statistics.ts";
 import { namespace } from "../widgets.ts";
 import type { Workload } from "../workload.ts";
@@ -12,7 +12,7 @@ export default {
   title: "1,000 and 10,000 objects sharing one need",
   async run(bench) {
     const [few, many] = [bench.scaled(1000), 10 * bench.scaled(1000)];
-    const sizes = (await bench.peers(OURS)).flatMap(() => [few, many].map((count) => ({ name: `${count}`, count })));
+    const sizes = (await bench.peers(ourPeer)).flatMap(() => [few, many].map((count) => ({ name: `${count}`, count })));
     const stage = await bench.stage();
     const { client } = stage;
     const measured = await bench.alternate(sizes, async ({ count }) => {

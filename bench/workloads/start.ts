@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { GO, OURS } from "../peers.ts";
+import { goPeer, ourPeer } from "../peers.ts";
 import { settledWidgets } from "../settled.ts";
 import { ratio } from "../statistics.ts";
 import type { Workload } from "../workload.ts";
@@ -8,7 +8,7 @@ export default {
   title: "start on 50,000 settled objects",
   headline: ["rss"],
   async run(bench) {
-    const peers = await bench.peers(OURS, GO);
+    const peers = await bench.peers(ourPeer, goPeer);
     const measured = await bench.alternate(peers, async ({ command }) => {
       const { stage, names } = await bench.prepared(settledWidgets);
       return stage.run(command, async ({ peer, seen, written }) => {
@@ -24,13 +24,13 @@ export default {
         };
       });
     });
-    const overGo = (figure: string) => ratio(measured[OURS]?.[figure], measured[GO]?.[figure]);
+    const overGo = (figure: string) => ratio(measured[ourPeer]?.[figure], measured[goPeer]?.[figure]);
     return {
       measured,
       figures: {
         rss: { value: overGo("rssMB"), atMost: 0.5 },
         sync: { value: overGo("syncSeconds"), atMost: 1 },
-        writes: { value: measured[OURS]?.writes?.max, atMost: 0 },
+        writes: { value: measured[ourPeer]?.writes?.max, atMost: 0 },
       },
     };
   },

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { countWrites } from "../counters.ts";
-import { node, OURS } from "../peers.ts";
+import { node, ourPeer } from "../peers.ts";
 import { finishDeletion, type Run, type Stage } from "../stage.ts";
 import { quantile, ratio } from "../statistics.ts";
 import { namesOf } from "../widgets.ts";
@@ -23,7 +23,7 @@ async function freshLatencies(stage: Stage, { peer, seen }: Run, names: string[]
 export default {
   title: "10,000 deletions all waiting on a slow backup",
   async run(bench) {
-    const peers = await bench.peers(OURS);
+    const peers = await bench.peers(ourPeer);
     const stage = await bench.stage();
     const [slow, early, late] = [namesOf(bench.scaled(10_000)), namesOf(100, "early"), namesOf(100, "late")];
     const measured = await bench.alternate(peers, async () => {
@@ -64,7 +64,7 @@ export default {
         };
       });
     });
-    const ours = measured[OURS];
+    const ours = measured[ourPeer];
     return {
       measured,
       figures: {

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Overview } from "../../src/oncall/why.ts";
 import { copyOf, readStored, seed, type Stored } from "../etcd.ts";
-import { cli, node, OURS } from "../peers.ts";
+import { cli, node, ourPeer } from "../peers.ts";
 import { settleOne } from "../settled.ts";
 import { finishDeletion, type Stage } from "../stage.ts";
 import { namesOf, Widget } from "../widgets.ts";
@@ -35,7 +35,7 @@ async function whyAll({ cluster }: Stage, ...flags: string[]): Promise<string> {
 export default {
   title: "lastrites why -A with 10,000 objects in 100 CRDs, 500 of them terminating",
   async run(bench) {
-    const peers = await bench.peers(OURS);
+    const peers = await bench.peers(ourPeer);
     const stage = await bench.stage();
     const [settled, stalled] = [await settleOne(stage), await stallOne(stage)];
     const groups = namesOf(bench.scaled(100), "group").map((name) => `${name}.lastrites.dev`);
@@ -60,6 +60,6 @@ export default {
       assert.match(text, /stuck-\d/);
       return { wallSeconds };
     });
-    return { measured, figures: { seconds: { value: measured[OURS]?.wallSeconds?.median, atMost: 5 } } };
+    return { measured, figures: { seconds: { value: measured[ourPeer]?.wallSeconds?.median, atMost: 5 } } };
   },
 } satisfies Workload;

@@ -14,14 +14,14 @@ export interface Postgres {
   stop(): Promise<void>;
 }
 
-const NOBODY = 65534;
+const nobodyUid = 65534;
 
 /** Starts a throwaway PostgreSQL server on loopback. It and its data go at `stop()`, or when this process ends. */
 export async function startPostgres(): Promise<Postgres> {
   // PostgreSQL refuses to run as root, and the user that it runs as instead cannot enter root's home.
   const root = process.getuid?.() === 0;
   const binDir = await programs(["postgresql=18.6"], { cacheDir: root ? "/var/cache/lastrites" : undefined });
-  const options = { env: { LC_ALL: "C" }, ...(root && { uid: NOBODY, gid: NOBODY }) };
+  const options = { env: { LC_ALL: "C" }, ...(root && { uid: nobodyUid, gid: nobodyUid }) };
   const [host, user, password] = ["127.0.0.1", "postgres", randomBytes(24).toString("hex")];
 
   const sandbox = new Sandbox("postgres");
@@ -30,7 +30,7 @@ export async function startPostgres(): Promise<Postgres> {
   try {
     const passwordFile = join(sandbox.dir, "password");
     await writeFile(passwordFile, password, { mode: 0o600 });
-    if (root) await Promise.all([sandbox.dir, passwordFile].map((path) => chown(path, NOBODY, NOBODY)));
+    if (root) await Promise.all([sandbox.dir, passwordFile].map((path) => chown(path, nobodyUid, nobodyUid)));
     const auth = ["--auth=scram-sha-256", `--username=${user}`, `--pwfile=${passwordFile}`];
     // Neither program may get SIGKILL, which would leave its shared memory behind.
     await run("initdb", ["--pgdata=data", "--encoding=UTF8", "--no-sync", ...auth], "SIGTERM").succeeded();

@@ -74,6 +74,9 @@ export function isNewer(version: string, than: string): boolean {
 /** A time as Kubernetes writes it, in whole seconds. */
 export const timestamp = (ms: number): string => `${new Date(ms).toISOString().slice(0, 19)}Z`;
 
+/** The present, in the form that Leases and Events take. */
+export const microTimestamp = (): string => new Date().toISOString().replace("Z", "000Z");
+
 /** A deep copy as JSON would make it, without the text in between. */
 export function copyOf<V>(value: V): V {
   if (typeof value !== "object" || value === null) return value;

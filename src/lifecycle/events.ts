@@ -3,7 +3,7 @@ import { KubeEvent } from "../kube/builtin.ts";
 import type { Client } from "../kube/client.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import type { Logger } from "../kube/logger.ts";
-import type { KubeObject } from "../kube/object.ts";
+import { microTimestamp, type KubeObject } from "../kube/object.ts";
 import { limits } from "./record.ts";
 
 /** Something that people should hear of. */
@@ -36,7 +36,7 @@ export async function recordEvent(client: Client, reporter: string, object: Kube
         reason: notice.reason,
         note: clip(notice.message),
         action: notice.step ?? "Reconcile",
-        eventTime: new Date().toISOString().replace("Z", "000Z"),
+        eventTime: microTimestamp(),
         reportingController: reporter,
         reportingInstance: hostname().slice(0, 128),
       },

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Client } from "../kube/client.ts";
 import { groupOf, kindOf, type Kind } from "../kube/kind.ts";
 import { hasFinalizer, isTerminating, keyOf, type KubeObject } from "../kube/object.ts";
+import { parseStored } from "../kube/stored.ts";
 import { slugOf, type NeedRef } from "./record.ts";
 import { Subject, Superseded } from "./subject.ts";
 
@@ -25,13 +26,8 @@ const schema = z.object({
 
 export type Hold = z.infer<typeof schema>;
 
-export function holdOf(object: KubeObject, name: string): Hold | undefined {
-  try {
-    return schema.parse(JSON.parse(object.metadata.annotations?.[name] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
+export const holdOf = (object: KubeObject, name: string): Hold | undefined =>
+  parseStored(schema, object.metadata.annotations?.[name]);
 
 export type NeedName = Omit<NeedRef, "id">;
 

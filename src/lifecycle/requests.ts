@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { KubeObject } from "../kube/object.ts";
+import { parseStored } from "../kube/stored.ts";
 import { digest } from "./record.ts";
 
 /** The annotations by which a person steers a plan. */
@@ -24,22 +25,17 @@ const schema = z.object({
 /** A person's request. Its annotation holds this as JSON, or just the UID and then, if wanted, a reason. */
 export type Request = z.infer<typeof schema>;
 
-function parse(text: string): unknown {
-  if (!text.startsWith("{")) {
-    const [, uid, reason] = /^(\S*)\s*(.*)$/s.exec(text)!;
-    return { uid, ...(reason && { reason }) };
-  }
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+function parse(annotation: string): Request | undefined {
+  const text = annotation.trim();
+  if (text.startsWith("{")) return parseStored(schema, text);
+  const [, uid, reason] = /^(\S*)\s*(.*)$/s.exec(text)!;
+  return schema.parse({ uid, ...(reason && { reason }) });
 }
 
 /** The request in this annotation, if it is meant for this very object and controller. */
 export function requestIn(object: KubeObject, annotation: string, finalizer: string): Request | undefined {
   const text = object.metadata.annotations?.[annotation];
-  const request = text === undefined ? undefined : schema.safeParse(parse(text.trim())).data;
+  const request = text === undefined ? undefined : parse(text);
   return request?.uid === object.metadata.uid && (request.finalizer ?? finalizer) === finalizer ? request : undefined;
 }
 
@@ -47,7 +43,7 @@ export function requestIn(object: KubeObject, annotation: string, finalizer: str
 export const voidRequests = (object: KubeObject): string[] =>
   Object.entries(object.metadata.annotations ?? {})
     .filter(([key]) => key === annotations.retry || /^(skip|approve)\.lastrites\.dev\//.test(key))
-    .filter(([, text]) => schema.safeParse(parse(text.trim())).data?.uid !== object.metadata.uid)
+    .filter(([, text]) => parse(text)?.uid !== object.metadata.uid)
     .map(([key]) => key);
 
 /** Tells one retry from the next: any change to the annotation's text asks anew. */

@@ -4,6 +4,7 @@ import type { Discovered, ServedKind } from "../kube/discovery.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import { groupOf, type Kind } from "../kube/kind.ts";
 import { keyOf, type KubeObject, type Ref } from "../kube/object.ts";
+import { kindId } from "../parts/kind-id.ts";
 
 /** One read: of an object if it has a name, and otherwise of a list. It is for metadata, unless `whole`. */
 export interface Question extends Pick<ListOptions, "namespace" | "selector" | "fields"> {
@@ -22,8 +23,6 @@ export interface Unread {
 }
 
 type KindName = Pick<Kind, "apiVersion" | "kind">;
-
-export const kindId = (kind: KindName): string => `${kind.kind}.${groupOf(kind)}`;
 
 export const isKind = (object: KindName, kind: KindName): boolean => kindId(object) === kindId(kind);
 

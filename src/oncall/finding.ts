@@ -1,4 +1,5 @@
 import type { KubeObject } from "../kube/object.ts";
+import { someOf } from "../parts/reasons.ts";
 import { groupBy } from "./facts.ts";
 import { typeOf } from "./target.ts";
 
@@ -112,13 +113,9 @@ export const abandoning = (object: KubeObject, finalizer: string, cost: string):
 
 export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
-/** The first few, and how many more there are. */
-export const some = (names: string[], most = 5): string =>
-  names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
-
 /** How many there are of each kind, as in `2 ConfigMap, 1 Secret`. */
 export const tally = (objects: KubeObject[]): string =>
-  some(
+  someOf(
     [...groupBy(objects, ({ kind }) => kind)]
       .sort(([a], [b]) => a.localeCompare(b))
       .map(([kind, group]) => `${group.length} ${kind}`),

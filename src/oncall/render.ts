@@ -1,6 +1,7 @@
 import { keyOf } from "../kube/object.ts";
+import { someOf } from "../parts/reasons.ts";
 import { groupBy, type Unread } from "./facts.ts";
-import { advise, causesIn, count, some, type Advice, type Finding, type StepView } from "./finding.ts";
+import { advise, causesIn, count, type Advice, type Finding, type StepView } from "./finding.ts";
 import { age, commandLines, paletteOf, plain, wrapped, type Look } from "./text.ts";
 import type { Overview, Report } from "./why.ts";
 
@@ -63,9 +64,9 @@ export function unreadLines(unread: Unread[], look: Look): string[] {
   const denied = [...new Set(unread.filter((one) => one.denied).map(({ what }) => what))];
   const failed = unread.filter((one) => !one.denied);
   return [
-    ...(denied.length > 0 ? [`Not allowed to read: ${some(denied, 8)}`] : []),
+    ...(denied.length > 0 ? [`Not allowed to read: ${someOf(denied, 8)}`] : []),
     ...failed.slice(0, 5).map(({ what, why }) => `Could not read ${what}: ${why}`),
-    ...(failed.length > 5 ? [`Could not read ${some(failed.slice(5).map(({ what }) => what))}`] : []),
+    ...(failed.length > 5 ? [`Could not read ${someOf(failed.slice(5).map(({ what }) => what))}`] : []),
   ].flatMap((text) => wrapped(look, text));
 }
 

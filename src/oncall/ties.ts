@@ -5,7 +5,8 @@ import { hasFinalizer, isTerminating, type KubeObject } from "../kube/object.ts"
 import { holdName, holdOf, holdPrefix, needKey } from "../lifecycle/holds.ts";
 import { readRecord, recordOf } from "../lifecycle/record.ts";
 import { holdBy, marks, ownerNamedBy, placesKey } from "../parts/children/marks.ts";
-import { groupBy, kindId, type Facts } from "./facts.ts";
+import { kindId } from "../parts/kind-id.ts";
+import { groupBy, type Facts } from "./facts.ts";
 
 export const parentHoldPrefix = holdBy("");
 

@@ -1,6 +1,7 @@
 import type { Client } from "../kube/client.ts";
 import type { Kind } from "../kube/kind.ts";
 import { isTerminating, keyOf, nameOf, type KubeObject, type Target } from "../kube/object.ts";
+import { someOf } from "../parts/reasons.ts";
 import { Inquiry } from "./explain/inquiry.ts";
 import { groupBy, type Facts, type Unread } from "./facts.ts";
 import {
@@ -8,7 +9,6 @@ import {
   byUrgency,
   causesIn,
   identityOf,
-  some,
   type Cause,
   type Finding,
   type Identity,
@@ -37,7 +37,7 @@ function explainLive(inquiry: Inquiry, object: KubeObject): Finding {
   const finalizers = finalizersOf(object);
   const namespace = doomedBy(inquiry.facts, object);
   const because: Finding[] =
-    finalizers.length > 0 ? [{ text: `if it were, it would wait for ${some(finalizers)}` }] : [];
+    finalizers.length > 0 ? [{ text: `if it were, it would wait for ${someOf(finalizers)}` }] : [];
   for (const { uid, name, ...kind } of object.metadata.ownerReferences ?? []) {
     const owner = inquiry.facts.get(kind, { uid, name, namespace: object.metadata.namespace });
     if (owner && isTerminating(owner)) because.push({ text: "its owner is", because: [inquiry.object(owner)] });

@@ -2,8 +2,8 @@
 import { nameOf, wait, type KubeObject, type Result } from "../core.ts";
 
 /** The first few of a list. */
-export const someOf = (texts: string[]): string =>
-  texts.slice(0, 3).join(", ") + (texts.length > 3 ? ` and ${texts.length - 3} more` : "");
+export const someOf = (texts: string[], most = 5): string =>
+  texts.slice(0, most).join(", ") + (texts.length > most ? ` and ${texts.length - most} more` : "");
 
 /** An object's name, with the finalizers other than `ours` that hold it. */
 export function nameWithHolders(object: KubeObject, ours?: string): string {

@@ -167,6 +167,7 @@ export class AccessKeeper {
     for (const { kind, plan } of controllers().map(({ definition }) => definition)) {
       if (kind.namespaced === false) continue;
       const objects = await client.list(kind, { namespace, metadataOnly: true }).catch((error: unknown) => {
+        // A Role that does not even let us list the kind is of no use to its objects.
         if (isApiError(error, "Forbidden", "KindNotServed")) return [];
         throw error;
       });

@@ -7,6 +7,7 @@ import { milliseconds, timer, type Duration } from "../kube/duration.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import type { ObjectOf } from "../kube/kind.ts";
 import type { Logger } from "../kube/logger.ts";
+import { microTimestamp } from "../kube/object.ts";
 
 export interface ElectionOptions {
   /** Where the Lease is. Default: the Pod's namespace, or the context's. */
@@ -33,7 +34,6 @@ interface Candidacy {
 export const operatorLabel = "lastrites.dev/operator";
 
 type Seen = ObjectOf<typeof Lease>;
-const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
 
 /**
  * One replica's bid for a Lease, which it wins at most once.
@@ -104,7 +104,7 @@ export class Election {
       const lease = await client.get(Lease, this.#ref);
       if (lease?.spec?.holderIdentity !== this.identity) return;
       const metadata = { resourceVersion: lease.metadata.resourceVersion };
-      await client.patch(Lease, this.#ref, { metadata, spec: { holderIdentity: null, renewTime: microTime() } });
+      await client.patch(Lease, this.#ref, { metadata, spec: { holderIdentity: null, renewTime: microTimestamp() } });
     } catch (error) {
       this.candidacy.log.warn(`cannot give up the Lease, which will lapse instead: ${messageOf(error)}`);
     }
@@ -139,7 +139,7 @@ export class Election {
     if (!ours && holder && performance.now() < this.#expires) return;
 
     const sent = { monotonic: performance.now(), wall: Date.now() };
-    const renewTime = microTime();
+    const renewTime = microTimestamp();
     const spec = {
       holderIdentity: this.identity,
       leaseDurationSeconds: Math.ceil(this.#times.lease / 1000),

@@ -13,8 +13,8 @@ interface Discovery {
   items: { metadata: { name: string }; versions: { resources?: { resource: string }[] }[] }[];
 }
 
-const ACCEPT = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
-const YEAR_S = 365 * 86_400;
+const acceptedTypes = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+const yearSeconds = 365 * 86_400;
 
 /** The few requests that set up a cluster. They stay apart from the client, which the cluster is there to test. */
 export class Admin {
@@ -53,14 +53,14 @@ export class Admin {
     const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/serviceaccounts`;
     await this.#send("POST", path, { metadata: { name } }, 409);
     const { body } = await this.#send("POST", `${path}/${encodeURIComponent(name)}/token`, {
-      spec: { expirationSeconds: YEAR_S },
+      spec: { expirationSeconds: yearSeconds },
     });
     return (JSON.parse(body) as { status: { token: string } }).status.token;
   }
 
   async #send(method: string, path: string, json?: object, tolerated?: number) {
     const { url, ca, token } = this.access;
-    const headers = { authorization: `Bearer ${token}`, accept: ACCEPT, "content-type": "application/json" };
+    const headers = { authorization: `Bearer ${token}`, accept: acceptedTypes, "content-type": "application/json" };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request(url + path, { method, headers, ca, agent: false, signal: AbortSignal.timeout(30_000) }, resolve)
         .on("error", reject)

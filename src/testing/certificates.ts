@@ -7,10 +7,10 @@ export interface ServerTls {
   key: string;
 }
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 86_400_000;
+const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const dayMs = 86_400_000;
 
-const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+const newKeys = () => webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
 const pem = (key: webcrypto.CryptoKey) => KeyObject.from(key).export({ type: "sec1", format: "pem" }).toString();
 
 export async function newPrivateKey(): Promise<string> {
@@ -22,9 +22,9 @@ export async function newServerTls(): Promise<ServerTls> {
   const x509 = await import("@peculiar/x509");
   const [caKeys, keys] = await Promise.all([newKeys(), newKeys()]);
   const common = {
-    signingAlgorithm: ALGORITHM,
-    notBefore: new Date(Date.now() - DAY_MS),
-    notAfter: new Date(Date.now() + 365 * DAY_MS),
+    signingAlgorithm: algorithm,
+    notBefore: new Date(Date.now() - dayMs),
+    notAfter: new Date(Date.now() + 365 * dayMs),
   };
   const ca = await x509.X509CertificateGenerator.createSelfSigned({
     ...common,

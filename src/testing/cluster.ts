@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Admin } from "./admin.ts";
 import { newPrivateKey, newServerTls, type ServerTls } from "./certificates.ts";
-import { apiServerFlags, controllerManagerFlags, etcdFlags, FILES, PACKAGES } from "./control-plane.ts";
+import { apiServerFlags, controllerManagerFlags, etcdFlags, fileNames, controlPlanePackages } from "./control-plane.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
 import { onFreePort } from "./programs/ports.ts";
 import { programs } from "./programs/programs.ts";
@@ -59,7 +59,7 @@ export interface Cluster {
  *     await cluster.stop();
  */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  const binDir = await programs(PACKAGES, { onProgress: options.onProgress });
+  const binDir = await programs(controlPlanePackages, { onProgress: options.onProgress });
   const needed = [
     "etcd",
     "kube-apiserver",
@@ -137,11 +137,11 @@ async function writeCredentials(dir: string): Promise<{ tls: ServerTls; token: s
   const tls = await newServerTls();
   const token = randomBytes(32).toString("hex");
   const files = {
-    [FILES.ca]: tls.ca,
-    [FILES.cert]: tls.cert,
-    [FILES.key]: tls.key,
-    [FILES.signingKey]: await newPrivateKey(),
-    [FILES.tokens]: `${token},admin,admin,system:masters\n`,
+    [fileNames.ca]: tls.ca,
+    [fileNames.cert]: tls.cert,
+    [fileNames.key]: tls.key,
+    [fileNames.signingKey]: await newPrivateKey(),
+    [fileNames.tokens]: `${token},admin,admin,system:masters\n`,
   };
   await Promise.all(Object.entries(files).map(([name, text]) => writeFile(join(dir, name), text, { mode: 0o600 })));
   return { tls, token };

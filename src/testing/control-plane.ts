@@ -1,8 +1,8 @@
 /** How the three programs of the control plane are run. Paths are relative to the private directory they share. */
 
-export const PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
+export const controlPlanePackages = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
 
-export const FILES = {
+export const fileNames = {
   cert: "server.crt",
   key: "server.key",
   signingKey: "signing.key",
@@ -11,10 +11,10 @@ export const FILES = {
 };
 
 /** Sockets in the private directory, which other users cannot reach. etcd wants their names to look like host:port. */
-const ETCD = "unix://localhost:1";
-const ETCD_PEER = "unix://localhost:2";
+const etcdUrl = "unix://localhost:1";
+const etcdPeerUrl = "unix://localhost:2";
 
-const CONTROLLERS = [
+const enabledControllers = [
   "clusterrole-aggregation",
   "deployment",
   "garbagecollector",
@@ -31,11 +31,11 @@ const CONTROLLERS = [
 
 export const etcdFlags = (): string[] => [
   "--data-dir=etcd",
-  `--listen-client-urls=${ETCD}`,
-  `--advertise-client-urls=${ETCD}`,
-  `--listen-peer-urls=${ETCD_PEER}`,
-  `--initial-advertise-peer-urls=${ETCD_PEER}`,
-  `--initial-cluster=default=${ETCD_PEER}`,
+  `--listen-client-urls=${etcdUrl}`,
+  `--advertise-client-urls=${etcdUrl}`,
+  `--listen-peer-urls=${etcdPeerUrl}`,
+  `--initial-advertise-peer-urls=${etcdPeerUrl}`,
+  `--initial-cluster=default=${etcdPeerUrl}`,
   `--quota-backend-bytes=${8 * 1024 ** 3}`,
   "--enable-grpc-gateway=false",
   "--snapshot-count=10000",
@@ -45,19 +45,19 @@ export const etcdFlags = (): string[] => [
 ];
 
 export const apiServerFlags = (port: number): string[] => [
-  `--etcd-servers=${ETCD}`,
+  `--etcd-servers=${etcdUrl}`,
   "--bind-address=127.0.0.1",
   "--advertise-address=127.0.0.1",
   "--endpoint-reconciler-type=none",
   `--secure-port=${port}`,
-  `--tls-cert-file=${FILES.cert}`,
-  `--tls-private-key-file=${FILES.key}`,
-  `--token-auth-file=${FILES.tokens}`,
+  `--tls-cert-file=${fileNames.cert}`,
+  `--tls-private-key-file=${fileNames.key}`,
+  `--token-auth-file=${fileNames.tokens}`,
   "--anonymous-auth=false",
   "--authorization-mode=RBAC",
   "--service-account-issuer=https://kubernetes.default.svc",
-  `--service-account-key-file=${FILES.signingKey}`,
-  `--service-account-signing-key-file=${FILES.signingKey}`,
+  `--service-account-key-file=${fileNames.signingKey}`,
+  `--service-account-signing-key-file=${fileNames.signingKey}`,
   "--service-cluster-ip-range=10.96.0.0/16",
   "--allow-privileged=true",
   // Both need a later etcd, and with this one they break ordinary watches and lists.
@@ -66,8 +66,8 @@ export const apiServerFlags = (port: number): string[] => [
 
 export const controllerManagerFlags = (kubeconfig: string): string[] => [
   `--kubeconfig=${kubeconfig}`,
-  `--controllers=${CONTROLLERS.join(",")}`,
-  `--root-ca-file=${FILES.ca}`,
+  `--controllers=${enabledControllers.join(",")}`,
+  `--root-ca-file=${fileNames.ca}`,
   "--secure-port=0",
   "--leader-elect=false",
   "--kube-api-qps=1000",

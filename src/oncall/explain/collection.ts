@@ -3,8 +3,9 @@ import { CustomResourceDefinition } from "../../kube/builtin.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
 import type { Kind } from "../../kube/kind.ts";
 import { isTerminating, nameOf, type KubeObject } from "../../kube/object.ts";
+import { someOf } from "../../parts/reasons.ts";
 import { crdNameOf, type Facts } from "../facts.ts";
-import { advise, cause, causesIn, count, some, type Finding } from "../finding.ts";
+import { advise, cause, causesIn, count, type Finding } from "../finding.ts";
 import { dependentsOf } from "../ties.ts";
 import { admissionObstacles } from "./admission.ts";
 import type { Inquiry } from "./inquiry.ts";
@@ -76,7 +77,7 @@ export function explainForeground(inquiry: Inquiry, object: KubeObject): Finding
 export function explainOrphan(inquiry: Inquiry, object: KubeObject): Finding[] {
   const dependents = dependentsOf(inquiry.facts, object);
   const seen =
-    dependents.length > 0 ? `not yet disowned: ${some(dependents.map(nameOf))}` : "found no dependent to disown";
+    dependents.length > 0 ? `not yet disowned: ${someOf(dependents.map(nameOf))}` : "found no dependent to disown";
   const obstacles = dependents.flatMap((dependent) => admissionObstacles(inquiry.facts, dependent, "UPDATE"));
   return [
     stalled(inquiry, object, seen, "the garbage collector"),

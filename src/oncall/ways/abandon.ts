@@ -8,8 +8,9 @@ import { holdPrefix } from "../../lifecycle/holds.ts";
 import { recordOf } from "../../lifecycle/record.ts";
 import { annotations } from "../../lifecycle/requests.ts";
 import { Superseded } from "../../lifecycle/subject.ts";
+import { someOf } from "../../parts/reasons.ts";
 import { isKind, type Facts } from "../facts.ts";
-import { identityOf, some } from "../finding.ts";
+import { identityOf } from "../finding.ts";
 import { aheadOfCrossplane, costOf, crossplane } from "../known.ts";
 import { livenessOf } from "../liveness.ts";
 import { openSteps, stepsOf } from "../progress.ts";
@@ -66,7 +67,7 @@ function lossesOf(facts: Facts, party: Party): string[] {
     ...users.map((user) => nameOf(user.object)),
     ...(complete ? [] : ["any user that could not be listed"]),
   ];
-  return names.length > 0 ? [`the clean-up of ${some(names)} has to do without it`] : [];
+  return names.length > 0 ? [`the clean-up of ${someOf(names)} has to do without it`] : [];
 }
 
 /** The holds that only these plans keep up: on their children, and on needs that have no other user. */

@@ -6,10 +6,11 @@ import { holdPrefix } from "../../lifecycle/holds.ts";
 import { recordOf } from "../../lifecycle/record.ts";
 import { isPaused } from "../../lifecycle/requests.ts";
 import { ownerNamedBy } from "../../parts/children/marks.ts";
+import { someOf } from "../../parts/reasons.ts";
 import { admissionObstacles } from "../explain/admission.ts";
 import { stepFinding } from "../explain/plan.ts";
 import { isKind, type Facts } from "../facts.ts";
-import { identityOf, some, tally, type Finding } from "../finding.ts";
+import { identityOf, tally, type Finding } from "../finding.ts";
 import { gather, openSession, type Session } from "../gather.ts";
 import { knownOf } from "../known.ts";
 import { livenessOf } from "../liveness.ts";
@@ -78,7 +79,7 @@ export function previewDeleting(facts: Facts, object: KubeObject, propagation: P
     ...(holds.length > 0 ? holds : [{ text: "no finalizer holds it" }]),
     ...group("its content goes with it", content),
     ...(held.length > 0
-      ? [{ text: `and can hold it: ${some([...new Set(held.flatMap(finalizersOf))])}`, because: named(held) }]
+      ? [{ text: `and can hold it: ${someOf([...new Set(held.flatMap(finalizersOf))])}`, because: named(held) }]
       : []),
     ...(propagation === "Orphan"
       ? group("its dependents stay", dependentsOf(facts, object))

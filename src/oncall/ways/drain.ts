@@ -9,9 +9,10 @@ import { recordOf } from "../../lifecycle/record.ts";
 import { ancestorsOf } from "../../lifecycle/selection.ts";
 import { witnessLabel } from "../../parts/cascade.ts";
 import { keeperOf } from "../../runtime/access.ts";
+import { someOf } from "../../parts/reasons.ts";
 import { Inquiry } from "../explain/inquiry.ts";
 import { crdNameOf, type Facts } from "../facts.ts";
-import { count, some, tally } from "../finding.ts";
+import { count, tally } from "../finding.ts";
 import { concurrency, gather, type Session } from "../gather.ts";
 import { openSteps, stepsOf } from "../progress.ts";
 import { dependentsOf, doomedBy, isHold, usersOf, type Party } from "../ties.ts";
@@ -90,7 +91,7 @@ export async function drainByDeleting(
     );
     const late = due.filter(({ metadata }) => !uids.has(metadata.uid));
     if (late.length > 0)
-      throw new Error(`${some(late.map(nameOf))} came after the drain began, and was not deleted; drain again`);
+      throw new Error(`${someOf(late.map(nameOf))} came after the drain began, and was not deleted; drain again`);
     return own.length + held.length > 0 ? finding : undefined;
   });
 }
@@ -110,7 +111,7 @@ export function proposeReleasing(facts: Facts, drain: Drain): Proposal<Party> {
   );
   if (going.length > 0)
     throw new Error(
-      `releasing would let a deletion go ahead: ${some(going.map(nameOf))}; let the operator finish, or use lastrites abandon`,
+      `releasing would let a deletion go ahead: ${someOf(going.map(nameOf))}; let the operator finish, or use lastrites abandon`,
     );
   const leaving = new Set(own.map(({ object }) => object.metadata.uid));
   const freed = held.filter(({ object, finalizer }) =>
@@ -127,7 +128,7 @@ export function proposeReleasing(facts: Facts, drain: Drain): Proposal<Party> {
     ...(freed.length > 0 ? [{ text: `Let go of ${tally(objectsOf(freed))}`, because: listed(freed) }] : []),
     ...line(
       "These have ownerReferences to them, and go if they or their CRD are deleted later",
-      dependents.length > 0 ? [some(dependents.map(nameOf))] : [],
+      dependents.length > 0 ? [someOf(dependents.map(nameOf))] : [],
     ),
     ...leftAlone(estate),
     { text: liveness.text + (liveness.state === "unknown" ? ". Make sure that it is stopped" : "") },
@@ -166,16 +167,16 @@ export async function drainByReleasing(
   const after = await gather(session, (facts) => estateOf(facts, drain));
   const deleted = objectsOf([...after.own, ...after.held]).filter(isTerminating);
   if (deleted.length > 0)
-    throw new Error(`${some(deleted.map(nameOf))} was deleted meanwhile, and is still held; see lastrites why`);
+    throw new Error(`${someOf(deleted.map(nameOf))} was deleted meanwhile, and is still held; see lastrites why`);
   if (own.length > 0 && after.liveness.state === "alive")
     throw new Error(`${after.liveness.text}, and will put its finalizers back; stop it, then drain again`);
   if (after.own.length > 0)
     throw new Error(
-      `operator ${drain.operator} is still running: ${some(objectsOf(after.own).map(nameOf))} has its finalizer again; stop it, then drain again`,
+      `operator ${drain.operator} is still running: ${someOf(objectsOf(after.own).map(nameOf))} has its finalizer again; stop it, then drain again`,
     );
   // In one namespace, a need may have users elsewhere and is rightly kept. In the whole cluster, every hold must go.
   const kept = await letGo(client, drain.namespace ? agreed.filter(isHeld) : after.held);
   if (kept.length > 0)
-    throw new Error(`${some(objectsOf(kept).map(nameOf))} still has a user, and is held; drain again`);
+    throw new Error(`${someOf(objectsOf(kept).map(nameOf))} still has a user, and is held; drain again`);
   return after.liveness.state === "down";
 }

@@ -1,8 +1,9 @@
 /** What an act leaves behind, and what it lets be destroyed. */
 import { nameOf, type KubeObject } from "../../kube/object.ts";
 import { recordOf } from "../../lifecycle/record.ts";
+import { someOf } from "../../parts/reasons.ts";
 import type { Facts } from "../facts.ts";
-import { some, type Finding } from "../finding.ts";
+import { type Finding } from "../finding.ts";
 import { crossplane, knownOf } from "../known.ts";
 import { openSteps, stepsOf } from "../progress.ts";
 import { childrenOf, dependentsOf, finalizersOf, partOf, type Party } from "../ties.ts";
@@ -14,7 +15,7 @@ export const line = (label: string, items: string[]): Finding[] =>
 export function partsNamed(facts: Facts, party: Party, parts: string[]): string[] {
   return parts.map((part) => {
     const children = childrenOf(facts, party).filter((child) => partOf(child) === part);
-    return `part ${part}${children.length > 0 ? ` (${some(children.map(nameOf))})` : ""}`;
+    return `part ${part}${children.length > 0 ? ` (${someOf(children.map(nameOf))})` : ""}`;
   });
 }
 
@@ -43,6 +44,6 @@ export function aftermath(facts: Facts, { object, finalizer }: Party): string[] 
   return [
     ...byOthers,
     "the object itself",
-    ...(dependents.length > 0 ? [`its dependents ${some(dependents.map(nameOf))}`] : []),
+    ...(dependents.length > 0 ? [`its dependents ${someOf(dependents.map(nameOf))}`] : []),
   ];
 }

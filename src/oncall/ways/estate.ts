@@ -3,8 +3,9 @@ import { holdOf } from "../../lifecycle/holds.ts";
 import { readRecord, recordOf, recordPrefix } from "../../lifecycle/record.ts";
 import { ownerNamedBy } from "../../parts/children/marks.ts";
 import { keeperOf } from "../../runtime/access.ts";
+import { someOf } from "../../parts/reasons.ts";
 import type { Facts } from "../facts.ts";
-import { identityOf, some, type Finding } from "../finding.ts";
+import { identityOf, type Finding } from "../finding.ts";
 import { livenessOf, type Liveness } from "../liveness.ts";
 import { finalizersOf, parentHoldPrefix, partiesOf, type Party } from "../ties.ts";
 import { line } from "./effects.ts";
@@ -73,7 +74,7 @@ export const listed = (parties: Party[], note: (party: Party) => string = () => 
 export const leftAlone = ({ doubtful }: Estate): Finding[] =>
   line(
     "Left alone, since no record says that the finalizer is this operator's",
-    doubtful.length > 0 ? [some(doubtful.map(({ object, finalizer }) => `${nameOf(object)} (${finalizer})`))] : [],
+    doubtful.length > 0 ? [someOf(doubtful.map(({ object, finalizer }) => `${nameOf(object)} (${finalizer})`))] : [],
   );
 
 /** A misspelt name looks just like an operator that holds nothing, so the names that are in use are shown. */

@@ -2,6 +2,7 @@
 import { isApiError, isTerminating, keyOf, nameOf, Namespace, Pending } from "../../core.ts";
 import type { KubeObject } from "../../core.ts";
 import { clusterOf, homeOf } from "../cluster.ts";
+import { kindId } from "../kind-id.ts";
 import { isDependentOf, referenceTo } from "../owner-references.ts";
 import { nameWithHolders } from "../reasons.ts";
 import { asSet, isStatefulSet, markClaims } from "./claim-marks.ts";
@@ -9,7 +10,6 @@ import { stampOf } from "./drift.ts";
 import type { Family, Wanted } from "./family.ts";
 import { holdBy, marks, marksFor, ownerNamedBy } from "./marks.ts";
 import { remove } from "./remove.ts";
-import { kindId } from "./waves.ts";
 
 /** An apply creates a missing object whatever version it names, and no existing object has this one. */
 const onlyIfAbsent = "1";

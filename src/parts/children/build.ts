@@ -1,5 +1,6 @@
 import { done, isApiError, nameOf, Pending, TerminalError, wait, type KubeObject, type Result } from "../../core.ts";
 import { ensureWitness } from "../cascade.ts";
+import { kindId } from "../kind-id.ts";
 import { inParallel } from "../parallel.ts";
 import { someOf, waitForGone } from "../reasons.ts";
 import { ensure } from "./apply.ts";
@@ -7,7 +8,6 @@ import { isStatefulSet } from "./claim-marks.ts";
 import { idOf, type Family, type Wanted } from "./family.ts";
 import { merged, storedPlaces, storePlaces, type Place } from "./places.ts";
 import { removeInOrder } from "./remove.ts";
-import { kindId } from "./waves.ts";
 
 const holdsNoData = (child: KubeObject): boolean =>
   !["Namespace", "PersistentVolume", "CustomResourceDefinition.apiextensions.k8s.io"].includes(kindId(child));

@@ -1,11 +1,11 @@
 /** How a StatefulSet's claims come to carry its owner's UID. Only claims that carry it are ever deleted. */
 import { isApiError, isTerminating, PersistentVolumeClaim, StatefulSet } from "../../core.ts";
 import type { KubeObject, ObjectOf } from "../../core.ts";
+import { kindId } from "../kind-id.ts";
 import { inParallel } from "../parallel.ts";
 import { covers } from "./drift.ts";
 import type { Family, Wanted } from "./family.ts";
 import { marks } from "./marks.ts";
-import { kindId } from "./waves.ts";
 
 type Set = ObjectOf<typeof StatefulSet>;
 type Template = NonNullable<NonNullable<Set["spec"]>["volumeClaimTemplates"]>[number];

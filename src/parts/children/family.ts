@@ -1,11 +1,12 @@
 import { isApiError, isTerminating, keyOf, kindOf, Pending, TerminalError } from "../../core.ts";
 import type { Context, Kind, KubeObject, LabelSelector, MergePatch, Ref, Use } from "../../core.ts";
 import { clusterOf, homeOf } from "../cluster.ts";
+import { kindId } from "../kind-id.ts";
 import type { Departures } from "./departures.ts";
 import { holdBy, isChildOf, marks } from "./marks.ts";
 import type { ChildManifest, ChildOptions, Desired } from "./options.ts";
 import { listIn, type Place } from "./places.ts";
-import { kindId, tierOf, wavesOf } from "./waves.ts";
+import { tierOf, wavesOf } from "./waves.ts";
 
 export interface Definition<T extends KubeObject> {
   name: string;

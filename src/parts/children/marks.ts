@@ -1,5 +1,5 @@
 /** What a child carries to show whose it is. These names are a stored format: see docs/children.md. */
-import { descentFrom, keyOf, z } from "../../core.ts";
+import { descentFrom, keyOf, parseStored, z } from "../../core.ts";
 import type { KubeObject, MergePatch, ObjectMeta, Ref } from "../../core.ts";
 
 export const marks = {
@@ -23,13 +23,8 @@ const ownerSchema = z.object({
   finalizer: z.string(),
 });
 
-export function ownerNamedBy({ metadata }: KubeObject): z.infer<typeof ownerSchema> | undefined {
-  try {
-    return ownerSchema.parse(JSON.parse(metadata.annotations?.[marks.owner] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
+export const ownerNamedBy = ({ metadata }: KubeObject): z.infer<typeof ownerSchema> | undefined =>
+  parseStored(ownerSchema, metadata.annotations?.[marks.owner]);
 
 export function marksFor(
   owner: KubeObject,

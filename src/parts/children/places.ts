@@ -1,8 +1,8 @@
 /** Where a part has children. The record holds kinds and namespaces, never names, so its size does not grow with them. */
 import { CustomResourceDefinition, isApiError, kindOf, owning, Pending } from "../../core.ts";
 import type { Client, Context, KubeObject, ListOptions } from "../../core.ts";
+import { kindId } from "../kind-id.ts";
 import { placesKey } from "./marks.ts";
-import { kindId } from "./waves.ts";
 
 /** Without `namespaces`, the kind is cluster-scoped or its children are looked for everywhere. */
 export type Place = {

@@ -1,12 +1,12 @@
 import { done, isApiError, TerminalError, type KubeObject, type Result } from "../../core.ts";
 import { checkVerdict, verdictOf } from "../cascade.ts";
+import { kindId } from "../kind-id.ts";
 import { isDependentOf } from "../owner-references.ts";
 import { inParallel } from "../parallel.ts";
 import type { Family, Wanted } from "./family.ts";
 import { marks, noMarksOf } from "./marks.ts";
 import { merged, storedPlaces, type Place } from "./places.ts";
 import { removeInOrder } from "./remove.ts";
-import { kindId } from "./waves.ts";
 
 /** Above this many names, one list of the namespace is cheaper than asking for each. */
 const mostGets = 20;

@@ -1,10 +1,7 @@
 import type { Kind } from "../../core.ts";
+import { kindId } from "../kind-id.ts";
 
 type Named = Pick<Kind, "apiVersion" | "kind">;
-
-/** A kind's identity, whatever the version, as in `StatefulSet.apps`. */
-export const kindId = ({ apiVersion, kind }: Named): string =>
-  apiVersion.includes("/") ? `${kind}.${apiVersion.split("/")[0]}` : kind;
 
 const tiers = [
   /^(Namespace|CustomResourceDefinition\.apiextensions\.k8s\.io)$/,

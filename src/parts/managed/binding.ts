@@ -1,5 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { conditionOf, keyOf, owning, z, type Context, type KubeObject, type MergePatch } from "../../core.ts";
+import {
+  conditionOf,
+  keyOf,
+  owning,
+  parseStored,
+  z,
+  type Context,
+  type KubeObject,
+  type MergePatch,
+} from "../../core.ts";
 
 /** The first is ours, as an annotation, a condition and a name in the record. The others are a person's. */
 export const keys = {
@@ -35,14 +44,6 @@ export type Identity = Pick<Binding, "name" | "announced" | "pending" | "created
 /** The same binding always gives the same text. */
 const textOf = (binding: Binding): string => JSON.stringify(schema.parse(binding));
 
-function parse(text: string | undefined): Binding | undefined {
-  try {
-    return schema.parse(JSON.parse(text ?? ""));
-  } catch {
-    return undefined;
-  }
-}
-
 /** Whether a resource is ours, or may be. */
 export const isBound = ({ name, pending }: Identity): boolean => Boolean(name ?? pending);
 
@@ -50,7 +51,7 @@ const blank = (object: KubeObject): Binding => ({ v: 1, uid: object.metadata.uid
 
 /** The binding in the annotation, whichever object it was made for. */
 export const annotatedBinding = (object: KubeObject, part: string): Binding | undefined =>
-  parse(object.metadata.annotations?.[keys.binding(part)]);
+  parseStored(schema, object.metadata.annotations?.[keys.binding(part)]);
 
 /** This UID's binding, from the annotation or, since `kubectl replace` erases that, from the status. */
 export function shownBinding(object: KubeObject, part: string): Binding | undefined {
@@ -63,7 +64,7 @@ export function bindingInStatus(object: KubeObject, part: string): Binding | und
   const condition = conditionOf(object, keys.binding(part));
   if (!condition) return undefined;
   // A message may have been clipped, or have had a secret taken out. It still shows that something may exist.
-  const shown = condition.message.includes("[concealed]") ? undefined : parse(condition.message);
+  const shown = condition.message.includes("[concealed]") ? undefined : parseStored(schema, condition.message);
   if (!shown) return { ...blank(object), pending: condition.lastTransitionTime };
   if (shown.uid !== object.metadata.uid) return undefined;
   return shown.announced ? { ...blank(object), chosen: shown.chosen, pending: shown.announced } : shown;

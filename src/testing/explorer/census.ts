@@ -6,8 +6,8 @@ import { collectionPath } from "../../kube/path.ts";
 import type { Write } from "./writes.ts";
 
 /** Kubernetes puts these in every namespace, in its own time. */
-const FURNITURE = ["configmaps/kube-root-ca.crt", "serviceaccounts/default"];
-const RANDOM = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,}/g;
+const furniture = ["configmaps/kube-root-ca.crt", "serviceaccounts/default"];
+const randomParts = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,}/g;
 
 /** What a case has in its clusters: in its namespace, all of each kind that it touches; elsewhere, what it wrote to. */
 export class Census {
@@ -42,11 +42,11 @@ export class Census {
       const { name, generateName, finalizers = [], ownerReferences = [] } = object.metadata;
       const what = `${plural}/${generateName ? `${generateName}*` : name}`;
       const garbage = ownerReferences.length > 0 && ownerReferences.every(isGone) && finalizers.length === 0;
-      if (garbage || FURNITURE.includes(what)) return [];
+      if (garbage || furniture.includes(what)) return [];
       const deletion = isTerminating(object) ? [`the deletion of ${what}`] : [];
       return [what, ...deletion, ...finalizers.map((finalizer) => `the finalizer ${finalizer} on ${what}`)];
     });
-    return [...lines, ...external].map((line) => line.replaceAll(this.namespace, "*").replace(RANDOM, "*")).sort();
+    return [...lines, ...external].map((line) => line.replaceAll(this.namespace, "*").replace(randomParts, "*")).sort();
   }
 
   async #resolveKinds(): Promise<void> {

@@ -4,7 +4,7 @@ import { messageOf } from "../../kube/errors.ts";
 import { digest } from "../../lifecycle/record.ts";
 import type { Harness } from "../harness.ts";
 import { faultKinds, type ExploreOptions, type FaultKind, type Scenario, type Stage } from "./scenario.ts";
-import { START, Trial, type Case, type Setting } from "./trial.ts";
+import { startPoint, Trial, type Case, type Setting } from "./trial.ts";
 
 export interface Exploration {
   /** The effects of the clean run, in order. */
@@ -32,12 +32,12 @@ export class ExplorationError extends Error {
   }
 }
 
-const CLEAN = "clean";
-const idOf = (one?: Case): string => (one ? `${one.fault}/${one.point}` : CLEAN);
+const cleanCase = "clean";
+const idOf = (one?: Case): string => (one ? `${one.fault}/${one.point}` : cleanCase);
 
 function applies(fault: FaultKind, point: string, removing: boolean): boolean {
   if (fault === "early-delete") return !removing;
-  return fault !== "lost-reply" || point !== START;
+  return fault !== "lost-reply" || point !== startPoint;
 }
 
 /**
@@ -94,7 +94,7 @@ export async function explore(
     ),
   );
   const cases = only ? all.filter((one) => idOf(one) === only) : drawn(all, sample, String(seed));
-  if (cases.length === 0 && only !== CLEAN)
+  if (cases.length === 0 && only !== cleanCase)
     throw new Error(`there is no case ${only}; the points are ${[...clean.points.keys()].join(", ")}`);
 
   const result: Exploration = { effects, endState: expected, passed: [], unreached: [] };

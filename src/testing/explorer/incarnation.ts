@@ -15,8 +15,8 @@ export interface Effect {
 /** Hears of an effect that has happened, while the operator waits for its outcome. */
 export type OnEffect = (effect: Effect, by: Incarnation) => Promise<"lose the reply" | undefined>;
 
-const TURNS = 8;
-const RESTLESS_MS = 10_000;
+const mostTurns = 8;
+const restlessMs = 10_000;
 
 /** One run of the operator, from its start to its crash. */
 export class Incarnation {
@@ -65,10 +65,10 @@ export class Incarnation {
 
   /** Resolves once it has had no call under way for `ms`. One that is never at rest counts as such in the end. */
   async quiet(ms: number): Promise<void> {
-    const end = performance.now() + RESTLESS_MS;
+    const end = performance.now() + restlessMs;
     // Silence is counted in turns of the event loop too: on a busy machine, time passes in which it could not have run.
-    for (let turns = 0, calls = this.#calls; turns < TURNS && performance.now() < end; calls = this.#calls) {
-      await sleep(ms / TURNS);
+    for (let turns = 0, calls = this.#calls; turns < mostTurns && performance.now() < end; calls = this.#calls) {
+      await sleep(ms / mostTurns);
       turns = this.#inFlight.size === 0 && calls === this.#calls ? turns + 1 : 0;
     }
   }

@@ -1,6 +1,6 @@
 import type { LogLine } from "../log.ts";
 
-const SHOWN = 30;
+const mostShown = 30;
 
 /** What happened in one case. */
 export class Timeline {
@@ -44,9 +44,10 @@ export class Timeline {
 
   /** The lines from shortly before the fault, and the operator's last complaints. */
   toString(): string {
-    const from = Math.max(0, Math.min((this.#fault ?? Infinity) - 6, this.#lines.length - SHOWN));
+    const from = Math.max(0, Math.min((this.#fault ?? Infinity) - 6, this.#lines.length - mostShown));
     const lines = this.#lines.slice(from);
-    if (lines.length > SHOWN) lines.splice(SHOWN / 2, lines.length - SHOWN, `… ${lines.length - SHOWN} more`);
+    if (lines.length > mostShown)
+      lines.splice(mostShown / 2, lines.length - mostShown, `… ${lines.length - mostShown} more`);
     const complaints = this.log.filter(({ level }) => level === "warn" || level === "error");
     const logged = [...new Set(complaints.map(({ msg }) => `logged    ${msg}`))].slice(-3);
     return [...(from > 0 ? [`… ${from} earlier`] : []), ...lines, ...logged].join("\n");

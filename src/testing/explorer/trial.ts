@@ -23,10 +23,10 @@ export interface Case {
 }
 
 /** The point before the first effect. */
-export const START = "start";
+export const startPoint = "start";
 
 /** In milliseconds: the silence that makes a lull, that ends a case, and for which a wrong end state may still mend. */
-const QUIET = { lull: 20, end: 200, patience: 3000 };
+const quietMs = { lull: 20, end: 200, patience: 3000 };
 
 /** Ends the `live` of a scenario, for an early delete. */
 class CutShort extends Error {}
@@ -69,7 +69,7 @@ export class Trial {
   async run(): Promise<string[]> {
     try {
       await this.#start();
-      this.#pass(START, this.#current);
+      this.#pass(startPoint, this.#current);
       await this.#play();
       const state = await this.#settle();
       await this.#check();
@@ -161,7 +161,7 @@ export class Trial {
 
   async #lull(): Promise<void> {
     if (this.#phase === "over") return;
-    await this.#current.quiet(QUIET.lull);
+    await this.#current.quiet(quietMs.lull);
     await this.#user.blocked();
   }
 
@@ -189,7 +189,7 @@ export class Trial {
     const deadline = performance.now() + this.setting.timeout;
     for (let last: string[] | undefined, since = 0; ;) {
       await this.#restarted;
-      await this.#current.quiet(QUIET.end);
+      await this.#current.quiet(quietMs.end);
       const [restarted, effects] = [this.#restarted, this.timeline.effects.length];
       const state = await this.#state();
       const atRest = restarted === this.#restarted && effects === this.timeline.effects.length;
@@ -197,7 +197,7 @@ export class Trial {
       const wrong = this.planned ? this.#differences(state, this.planned.expected) : same ? [] : ["it never settles"];
       if (atRest && wrong.length === 0) return state;
       if (!same) [last, since] = [state, performance.now()];
-      if (this.#failure || performance.now() > Math.min(since + QUIET.patience, deadline))
+      if (this.#failure || performance.now() > Math.min(since + quietMs.patience, deadline))
         throw new Error(`the end state is wrong: ${wrong.join("; ") || "the operator never comes to rest"}`);
     }
   }

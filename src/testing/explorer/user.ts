@@ -7,9 +7,9 @@ import { whyText } from "../../oncall/why.ts";
 import { meets } from "../until.ts";
 import type { Stage } from "./scenario.ts";
 
-const POLL_MS = 200;
+const pollMs = 200;
 /** A scenario that waits by other means than ours is taken to be blocked once it has asked nothing for this long. */
-const PATIENCE_MS = 5000;
+const patienceMs = 5000;
 
 /** Whoever a scenario plays. A fault lasts until this user can go no further without the operator. */
 export class User {
@@ -51,10 +51,10 @@ export class User {
   /** Resolves once a look that began after this call has found nothing, or the scenario is over. */
   async blocked(): Promise<void> {
     while (!this.#finished) {
-      const blocked = signalled(this.#onBlocked, PATIENCE_MS);
+      const blocked = signalled(this.#onBlocked, patienceMs);
       this.nudge();
       if (await blocked) return;
-      if (this.#probing === 0 && performance.now() - this.#lastAsked >= PATIENCE_MS) return;
+      if (this.#probing === 0 && performance.now() - this.#lastAsked >= patienceMs) return;
     }
   }
 
@@ -84,7 +84,7 @@ export class User {
       if (value) return value;
       this.#heed();
       for (const resolve of askers) resolve();
-      await (nudges === this.#nudges ? signalled(this.#sleepers, POLL_MS) : sleep(0));
+      await (nudges === this.#nudges ? signalled(this.#sleepers, pollMs) : sleep(0));
     }
     throw new Error(`timed out waiting for ${await what()}`);
   }

@@ -11,14 +11,14 @@ export interface Write {
   uid?: string;
 }
 
-const PATH = /^((?:\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/[^/]+)?\/([^/]+))(?:\/([^/]+)(\/.+)?)?$/;
+const pathPattern = /^((?:\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/[^/]+)?\/([^/]+))(?:\/([^/]+)(\/.+)?)?$/;
 /** Reports, elections and questions: no later step rests on them. */
-const NO_EFFECT = /^(events|leases|tokenreviews|\w*subject\w*reviews)$/;
+const noEffect = /^(events|leases|tokenreviews|\w*subject\w*reviews)$/;
 
 export function writeIn(request: ProxiedRequest, { status, body }: Reply): Write | undefined {
   if (!request.write || status >= 300 || request.query.dryRun) return undefined;
-  const [, collection, plural, name, subresource = ""] = PATH.exec(request.path) ?? [];
-  if (!collection || NO_EFFECT.test(plural!)) return undefined;
+  const [, collection, plural, name, subresource = ""] = pathPattern.exec(request.path) ?? [];
+  if (!collection || noEffect.test(plural!)) return undefined;
   const { metadata } = JSON.parse(body.toString()) as Partial<KubeObject>;
   const label = `${request.method} ${plural}${subresource}`;
   return { label, collection, name: name ? decodeURIComponent(name) : (metadata?.name ?? ""), uid: metadata?.uid };

@@ -38,8 +38,8 @@ export interface Kubelet {
   stop(): Promise<void>;
 }
 
-const NODE = "stand-in";
-const POLL_MS = 100;
+const nodeName = "stand-in";
+const pollMs = 100;
 
 /**
  * Stands in for the scheduler and the kubelet, so that StatefulSets, Jobs and `pvc-protection` behave as in a cluster.
@@ -129,7 +129,7 @@ export function startKubelet(cluster: Pick<Cluster, "kubeconfig">, options: Kube
     while (!stopping.signal.aborted)
       await round()
         .catch(tolerate)
-        .then(() => sleep(POLL_MS));
+        .then(() => sleep(pollMs));
   }
 
   const looping = loop();
@@ -148,7 +148,7 @@ async function bind(client: Client, { metadata: { namespace, name, uid }, spec }
     const claim = await client.get(PersistentVolumeClaim, { namespace, name: persistentVolumeClaim.claimName });
     if (!claim || isTerminating(claim)) return;
   }
-  const binding = { apiVersion: "v1", kind: "Binding", metadata: { name, uid }, target: { name: NODE } };
+  const binding = { apiVersion: "v1", kind: "Binding", metadata: { name, uid }, target: { name: nodeName } };
   await client.request("POST", `/api/v1/namespaces/${namespace}/pods/${name}/binding`, binding);
 }
 

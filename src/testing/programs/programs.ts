@@ -13,8 +13,8 @@ export interface ProgramsOptions {
   cacheDir?: string;
 }
 
-const PINNED = /^\w[\w.-]*=[\w.]+$/;
-const PROGRESS_MS = 5_000;
+const pinnedSpec = /^\w[\w.-]*=[\w.]+$/;
+const progressMs = 5_000;
 
 /**
  * Installs pinned conda-forge packages, once for each user, and gives the directory of their programs.
@@ -23,7 +23,7 @@ const PROGRESS_MS = 5_000;
  *     const helm = join(await programs(["kubernetes-helm=3.19.0"]), "helm");
  */
 export async function programs(packages: string[], options: ProgramsOptions = {}): Promise<string> {
-  const loose = packages.find((spec) => !PINNED.test(spec));
+  const loose = packages.find((spec) => !pinnedSpec.test(spec));
   if (loose !== undefined) throw new Error(`Give the package ${JSON.stringify(loose)} as NAME=VERSION.`);
   const own = process.env.LASTRITES_BIN_DIR;
   if (own) {
@@ -45,7 +45,7 @@ export async function programs(packages: string[], options: ProgramsOptions = {}
   const started = Date.now();
   const ticker = setInterval(
     () => onProgress(`Still installing (${Math.round((Date.now() - started) / 1000)} s)`),
-    PROGRESS_MS,
+    progressMs,
   );
   try {
     await exclusively(cacheDir, async () => {

@@ -17,26 +17,26 @@ export interface ProgramOptions {
   stopSignal?: NodeJS.Signals;
 }
 
-const GRACE_MS = 5_000;
-const OUTPUT_KEPT = 8_000;
+const graceMs = 5_000;
+const outputKept = 8_000;
 
 /**
  * Each line of input lists the running programs as SIGNAL:PID. The input ends when its writer does, however that
  * happens, so clean-up needs no signal handler and also follows a SIGKILL.
  */
-const JANITOR = `
+const janitorScript = `
 trap '' INT TERM HUP
 while read -r line; do running=$line; done
 for entry in $running; do kill -s "\${entry%:*}" -- "-\${entry#*:}"; done
 for entry in $running; do
   tries=0
-  while kill -0 "\${entry#*:}" && [ $((tries += 1)) -le ${GRACE_MS / 50} ]; do sleep 0.05; done
+  while kill -0 "\${entry#*:}" && [ $((tries += 1)) -le ${graceMs / 50} ]; do sleep 0.05; done
   kill -0 "\${entry#*:}" && kill -s KILL -- "-\${entry#*:}"
 done
 rm -rf -- "$1"`;
 
 /** A program waits for this line, so that it cannot be running before the janitor knows of it. */
-const ON_CUE = 'read -r cue && exec "$@"';
+const onCue = 'read -r cue && exec "$@"';
 
 /** A process, and its process group, started by a {@link Sandbox}. */
 export class Program {
@@ -52,9 +52,7 @@ export class Program {
     readonly stopSignal: NodeJS.Signals,
   ) {
     for (const stream of [child.stdout, child.stderr]) {
-      stream
-        ?.setEncoding("utf8")
-        .on("data", (text: string) => (this.output = (this.output + text).slice(-OUTPUT_KEPT)));
+      stream?.setEncoding("utf8").on("data", (text: string) => (this.output = (this.output + text).slice(-outputKept)));
     }
     this.exited = new Promise<number | string>((resolve) => {
       child.on("error", (error) => resolve(error.message));
@@ -101,7 +99,7 @@ export class Program {
 
   async stop(): Promise<void> {
     this.signal(this.stopSignal);
-    const timer = setTimeout(() => this.signal("SIGKILL"), GRACE_MS);
+    const timer = setTimeout(() => this.signal("SIGKILL"), graceMs);
     await this.exited;
     clearTimeout(timer);
   }
@@ -128,7 +126,7 @@ export class Sandbox {
   constructor(name: string, parent = tmpdir()) {
     this.dir = resolve(parent, `lastrites-${name}-${randomBytes(6).toString("hex")}`);
     // Detached, so that a signal to our whole process group spares it.
-    this.#janitor = spawn("/bin/sh", ["-c", JANITOR, "lastrites-janitor", this.dir], {
+    this.#janitor = spawn("/bin/sh", ["-c", janitorScript, "lastrites-janitor", this.dir], {
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     });
@@ -143,7 +141,7 @@ export class Sandbox {
 
   start(command: string, args: string[], { stopSignal = "SIGKILL", ...options }: ProgramOptions = {}): Program {
     if (this.#closed) throw new Error(`Cannot start ${basename(command)}: its sandbox is closed.`);
-    const child = spawn("/bin/sh", ["-c", ON_CUE, "sh", command, ...args], {
+    const child = spawn("/bin/sh", ["-c", onCue, "sh", command, ...args], {
       cwd: this.dir,
       ...options,
       detached: true,

@@ -72,7 +72,7 @@ export function matches(matcher: RequestMatcher = {}, request: ProxiedRequest): 
   return pathFits && method === request.method && watch === request.watch && write === request.write;
 }
 
-const REASONS: Record<number, string> = {
+const reasons: Record<number, string> = {
   401: "Unauthorized",
   403: "Forbidden",
   404: "NotFound",
@@ -95,7 +95,7 @@ export function failure(code: number, retryAfterSeconds?: number): ProxiedEvent[
     metadata: {},
     status: "Failure",
     code,
-    reason: REASONS[code],
+    reason: reasons[code],
     message,
     details,
   };

@@ -5,7 +5,7 @@ import { startCluster } from "../cluster.ts";
 import { startProxy } from "./proxy.ts";
 
 let cluster, proxy, dispatcher, label;
-const PATH = "/api/v1/namespaces/default/configmaps";
+const mapsPath = "/api/v1/namespaces/default/configmaps";
 const until = (read) => expect.poll(read, { timeout: 60_000 });
 
 const open = (via, method, path, body?) =>
@@ -19,12 +19,12 @@ async function send(via, method, path, body?) {
   const response = await open(via, method, path, body);
   return { status: response.statusCode, headers: response.headers, body: await response.body.json() };
 }
-const create = (via, name) => send(via, "POST", PATH, { metadata: { name, labels: { label } } });
-const exists = async (name) => (await send(cluster, "GET", `${PATH}/${name}`)).status === 200;
+const create = (via, name) => send(via, "POST", mapsPath, { metadata: { name, labels: { label } } });
+const exists = async (name) => (await send(cluster, "GET", `${mapsPath}/${name}`)).status === 200;
 
 /** Names the events as they arrive, and then how the stream ended. */
 async function watch() {
-  const { body } = await open(proxy, "GET", `${PATH}?watch=true&labelSelector=label%3D${label}`);
+  const { body } = await open(proxy, "GET", `${mapsPath}?watch=true&labelSelector=label%3D${label}`);
   const seen = [];
   let text = "";
   body.on("data", (chunk) => {
@@ -51,7 +51,7 @@ afterEach(async () => {
 test("it passes the caller's identity through, and logs requests without it", async () => {
   await cluster.kubectl(["--kubeconfig", proxy.kubeconfig, "create", "configmap", "logged"]);
   expect(proxy.writes).toMatchObject([
-    { method: "POST", path: PATH, status: 201, body: expect.stringContaining("logged") },
+    { method: "POST", path: mapsPath, status: 201, body: expect.stringContaining("logged") },
   ]);
   expect(JSON.stringify(proxy.requests)).not.toContain(cluster.token);
 
@@ -67,7 +67,7 @@ test("it passes the caller's identity through, and logs requests without it", as
 test.each([401, 409, 410, 429, 500])("it answers %i to matching requests, so many times", async (code) => {
   const name = `after-${code}`;
   proxy.fail({ method: "POST", path: "/configmaps" }, code, { times: 2 });
-  expect((await send(proxy, "GET", PATH)).status).toBe(200);
+  expect((await send(proxy, "GET", mapsPath)).status).toBe(200);
   const first = await create(proxy, name);
   expect(first.body).toMatchObject({ kind: "Status", code });
   expect(first.headers["retry-after"]).toBe(code === 429 ? "1" : undefined);

@@ -15,8 +15,8 @@ import {
 } from "./interception.ts";
 
 /** Headers about one hop, and compression, which would hide bodies from interceptors. */
-const NOT_RELAYED = ["connection", "keep-alive", "transfer-encoding", "content-length", "host", "accept-encoding"];
-const WRITES = ["POST", "PUT", "PATCH", "DELETE"];
+const notRelayed = ["connection", "keep-alive", "transfer-encoding", "content-length", "host", "accept-encoding"];
+const writeMethods = ["POST", "PUT", "PATCH", "DELETE"];
 
 const without = (headers: IncomingHttpHeaders, names: string[]): IncomingHttpHeaders =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)));
@@ -79,7 +79,7 @@ export class Relay {
       if (incoming.socket.destroyed) return;
       const answer = await this.#forward(incoming, body, outgoing, request);
       const status = (request.upstreamStatus = answer.statusCode ?? 0);
-      const headers = without(answer.headers, NOT_RELAYED);
+      const headers = without(answer.headers, notRelayed);
       if (request.watch && status === 200) {
         outgoing.writeHead((request.status = status), headers).flushHeaders();
         return this.#stream(request, answer, outgoing);
@@ -98,7 +98,7 @@ export class Relay {
     request: ProxiedRequest,
   ): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
-      const headers = { ...without(incoming.headers, NOT_RELAYED), "content-length": body.length };
+      const headers = { ...without(incoming.headers, notRelayed), "content-length": body.length };
       const options = { path: incoming.url, method: incoming.method, headers, agent: this.#agent };
       const forwarded = httpsRequest(this.upstream, options, resolve).on("error", reject).end(body);
       // A write that was sent runs to its end, so that the log can say whether it landed.
@@ -157,7 +157,7 @@ function describe(incoming: IncomingMessage, body: Buffer): ProxiedRequest {
   const query = Object.fromEntries(searchParams);
   const headers = without(incoming.headers, ["authorization"]);
   const watch = query.watch === "true" || query.watch === "1";
-  return { method, path, query, headers, body: body.toString(), watch, write: WRITES.includes(method) };
+  return { method, path, query, headers, body: body.toString(), watch, write: writeMethods.includes(method) };
 }
 
 /** Unlike readline, this never gives the half line of a broken stream, and reads no further than its consumer. */
