@@ -12,7 +12,7 @@ function leadingSpreads(node: ts.Node): number[] {
 
 /**
  * In Node 20 each `{ ...a, b }` gets a hidden class of its own, which slows all code that reads the result.
- * `{ ...null, ...a, b }` means the same and does not. It saves about a tenth of an operator's CPU.
+ * `{ ...null, ...a, b }` means the same and does not.
  */
 export const sharedShapes: Plugin = {
   name: "shared-shapes",
