@@ -40,6 +40,11 @@ export class Supervisor {
     private readonly name: string,
   ) {}
 
+  /** Whether it runs no guard and nobody has called on it. */
+  get idle(): boolean {
+    return !this.#guard && this.#inTurn.activeCount + this.#inTurn.pendingCount === 0;
+  }
+
   /** For a live hook. */
   protect(hook: Hook, ctx: Context<Hook>): Promise<Result> {
     return this.#inTurn(async () => {
