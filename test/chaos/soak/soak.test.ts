@@ -16,9 +16,9 @@ const seed = process.env.LASTRITES_SEED || "1";
 if (!Number.isInteger(cycles) || cycles < 500) throw new Error("LASTRITES_SOAK_CYCLES must be a whole number from 500");
 
 /** How many names are in use at once in each namespace. */
-const NAMES = 48;
+const namesInUse = 48;
 /** The run has this many legs. The API server is killed in the middle of each, and the heap is measured after each. */
-const LEGS = 4;
+const legs = 4;
 
 test(`${cycles} life cycles under fire lose nothing (seed ${seed})`, async ({ onTestFinished }) => {
   const harness = await startHarness({ kinds: [Disk], controllers: false });
@@ -67,15 +67,15 @@ test(`${cycles} life cycles under fire lose nothing (seed ${seed})`, async ({ on
       if (!over) await cluster.stopApiServer().then(() => cluster.startApiServer());
     };
     const names = [victim, survivor].flatMap(({ namespace }) =>
-      Array.from({ length: NAMES }, (_, index) => ({ namespace, name: `disk-${index}` })),
+      Array.from({ length: namesInUse }, (_, index) => ({ namespace, name: `disk-${index}` })),
     );
     await Promise.all([restart(), ...names.map(useName)]);
   }
 
   const heaps = [];
   async function run() {
-    for (let index = 1; index <= LEGS; index++) {
-      await leg(begun, Math.round((cycles * index) / LEGS));
+    for (let index = 1; index <= legs; index++) {
+      await leg(begun, Math.round((cycles * index) / legs));
       heaps.push(await heapOf(survivor.program));
     }
     const onlyFreeSecrets = async () =>
@@ -97,6 +97,6 @@ test(`${cycles} life cycles under fire lose nothing (seed ${seed})`, async ({ on
   expect(figures.created).toBeGreaterThan(cycles * 0.8);
   expect(Math.min(kills, figures.proxyFaults, figures["rival holds"])).toBeGreaterThan(0);
   // One reading can be 2 MiB high, from connections and retries under way, so each half counts with its lowest.
-  const [early, late] = [heaps.slice(0, LEGS / 2), heaps.slice(LEGS / 2)].map((half) => Math.min(...half));
+  const [early, late] = [heaps.slice(0, legs / 2), heaps.slice(legs / 2)].map((half) => Math.min(...half));
   expect(late - early, "the heap's growth in MiB").toBeLessThan(1);
 });

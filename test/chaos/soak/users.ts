@@ -4,7 +4,7 @@ import { until } from "lastrites/testing";
 import { token } from "./cloud.ts";
 import { Disk } from "./kinds.ts";
 
-const RIVAL = "rival.example.com/finalizer";
+const rivalFinalizer = "rival.example.com/finalizer";
 const patience = { timeout: "3m" };
 
 /** The people who create and delete Disks, and a rival controller that puts its own finalizer on some. */
@@ -35,19 +35,20 @@ export function usersOf(client, ledger) {
   const hold = (disk) =>
     insist(async () => {
       const now = await read(disk);
-      if (!hasFinalizer(now, RIVAL)) await setFinalizers(now, [...(now.metadata.finalizers ?? []), RIVAL]);
+      if (!hasFinalizer(now, rivalFinalizer))
+        await setFinalizers(now, [...(now.metadata.finalizers ?? []), rivalFinalizer]);
     });
 
   async function letGo(disk) {
     const { now } = await insist(async () => ({ now: await read(disk) }));
-    const kept = now && isTerminating(now) && hasFinalizer(now, RIVAL);
+    const kept = now && isTerminating(now) && hasFinalizer(now, rivalFinalizer);
     ledger.add(disk.metadata.uid, kept ? "rival lets go" : "rival's finalizer lost");
     await insist(async () => {
       const now = await read(disk);
-      if (now && hasFinalizer(now, RIVAL))
+      if (now && hasFinalizer(now, rivalFinalizer))
         await setFinalizers(
           now,
-          now.metadata.finalizers.filter((one) => one !== RIVAL),
+          now.metadata.finalizers.filter((one) => one !== rivalFinalizer),
         );
     });
   }
