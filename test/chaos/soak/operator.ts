@@ -1,4 +1,5 @@
-/** The operator that is soaked, as a process. On SIGUSR2 it collects its garbage and prints the size of its heap. */
+/** The operator that is soaked, as a process. On SIGUSR2 it collects its garbage and prints the size of its data. */
+import { getHeapCodeStatistics } from "node:v8";
 import { done, managed, need, NotCreated, Operator, Secret, secretData, step, wait } from "lastrites";
 import { Disk } from "./kinds.ts";
 
@@ -32,7 +33,9 @@ const backup = step("backup", (disk, ctx) =>
 
 process.on("SIGUSR2", () => {
   globalThis.gc();
-  console.log(`heap ${process.memoryUsage().heapUsed}`);
+  // Compiled code is on the heap too, and grows for as long as rare paths keep becoming hot.
+  const { code_and_metadata_size: code, bytecode_and_metadata_size: bytecode } = getHeapCodeStatistics();
+  console.log(`heap ${process.memoryUsage().heapUsed - code - bytecode}`);
 });
 
 const operator = new Operator({ name: "soak.example.com", namespaces: [namespace], probes: false, metrics: false });

@@ -26,7 +26,7 @@ export async function launch(sandbox, args, kubeconfig) {
   return program;
 }
 
-/** In MiB, after a full collection. */
+/** In MiB, after a full collection and without compiled code. */
 export async function heapOf(program) {
   program.output = "";
   program.signal("SIGUSR2");
