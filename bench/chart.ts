@@ -10,7 +10,7 @@ const panels = [
   { workload: "adopt-delete", figure: "wallSeconds", label: "Time", unit: "s" },
   { workload: "start", figure: "rssMB", label: "Peak memory", unit: "MB" },
 ];
-const [WIDTH, MARGIN, BARS_AT, LONGEST, ROW] = [640, 16, 150, 410, 22];
+const [pageWidth, margin, barsAt, longestBar, rowHeight] = [640, 16, 150, 410, 22];
 
 /** It paints its own background, since a page's theme need not be the one that the browser reports. */
 const styleSheet = `
@@ -31,24 +31,24 @@ function chart({ workloads, scale }: Results): string {
     const bars = Object.entries(measured).map(([peer, summary]) => ({ peer, value: summary[figure]!.median }));
     if (bars.length === 0) throw new Error(`it has no figures of ${workload}`);
     const most = Math.max(...bars.map(({ value }) => value));
-    y += ROW + 8;
-    marks.push(text(MARGIN, y, `${label}: ${title}${scale === 1 ? "" : ` (at scale ${scale})`}`, ' class="title"'));
+    y += rowHeight + 8;
+    marks.push(text(margin, y, `${label}: ${title}${scale === 1 ? "" : ` (at scale ${scale})`}`, ' class="title"'));
     for (const { peer, value } of bars.sort((a, b) => a.value - b.value)) {
-      const width = Math.max(1, Math.round((LONGEST * value) / most));
-      y += ROW;
+      const width = Math.max(1, Math.round((longestBar * value) / most));
+      y += rowHeight;
       marks.push(
-        text(BARS_AT - 8, y, peer, ' text-anchor="end"'),
-        `<rect class="${peer === ourPeer ? "ours" : "peer"}" x="${BARS_AT}" y="${y - 12}" width="${width}" height="15"/>`,
-        text(BARS_AT + width + 6, y, `${short(value)} ${unit}`),
+        text(barsAt - 8, y, peer, ' text-anchor="end"'),
+        `<rect class="${peer === ourPeer ? "ours" : "peer"}" x="${barsAt}" y="${y - 12}" width="${width}" height="15"/>`,
+        text(barsAt + width + 6, y, `${short(value)} ${unit}`),
       );
     }
   }
-  const height = y + MARGIN;
+  const height = y + margin;
   return [
-    `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img">`,
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${pageWidth}" height="${height}" viewBox="0 0 ${pageWidth} ${height}" role="img">`,
     "<title>CPU, time and memory of one operator on lastrites and its peers. Medians; shorter is better.</title>",
     `<style>${styleSheet}</style>`,
-    `<rect class="page" width="${WIDTH}" height="${height}" rx="6"/>`,
+    `<rect class="page" width="${pageWidth}" height="${height}" rx="6"/>`,
     ...marks,
     "</svg>\n",
   ].join("\n");
